@@ -1,0 +1,216 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const parallelDownloads = 8
+
+var plainExtension = regexp.MustCompile(`^\.[a-z]{1,10}$`)
+
+// Cache gives immutable objects paths on this machine. Processes may share its folder.
+//
+// The folder "objects" holds the copies, least recently used first out. A Fetch hands out hard links to them
+// in a locked folder of its own under "in-use", so eviction cannot take a file from its reader, and what a
+// crashed process held is known by its lock being free.
+type Cache struct {
+	objects, inUse string
+	maxBytes       int64
+
+	mu sync.Mutex
+	// room is how much this process may add before it measures the folder again.
+	room int64
+}
+
+// NewCache returns a cache that keeps maxBytes in dir, besides the files in use. It creates nothing until needed.
+func NewCache(dir string, maxBytes int64) *Cache {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	return &Cache{objects: filepath.Join(dir, "objects"), inUse: filepath.Join(dir, "in-use"), maxBytes: maxBytes}
+}
+
+func (c *Cache) entry(s Store, name string) string {
+	sum := sha256.Sum256([]byte(join(s.URI(), name)))
+	return filepath.Join(c.objects, hex.EncodeToString(sum[:]))
+}
+
+// Fetch returns a path for each name, which stays valid until release is called. The files must not be written to.
+// A missing object wraps ErrNotFound. After an error there is nothing to release, and release does nothing.
+func (c *Cache) Fetch(ctx context.Context, s Store, names []string) (paths []string, release func(), err error) {
+	release = func() {}
+	paths = make([]string, len(names))
+	for i, name := range names {
+		if paths[i], err = Locate(ctx, s, name); err != nil {
+			return nil, release, err
+		}
+	}
+	if !slices.Contains(paths, "") {
+		return paths, release, nil
+	}
+	held, err := c.hold(ctx)
+	if err != nil {
+		return nil, release, fmt.Errorf("preparing the download cache: %w", err)
+	}
+	release = sync.OnceFunc(func() {
+		_ = os.RemoveAll(held.Name()) // What stays is swept by the next trim.
+		held.Close()
+	})
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDownloads)
+	started := map[string]string{}
+	for i, name := range names {
+		if paths[i] != "" {
+			continue
+		}
+		if started[name] == "" {
+			file := filepath.Join(held.Name(), strconv.Itoa(i)+plainExtension.FindString(path.Ext(name)))
+			started[name] = file
+			group.Go(func() error { return c.fetch(ctx, s, name, file) })
+		}
+		paths[i] = started[name]
+	}
+	if err := group.Wait(); err != nil {
+		release()
+		return nil, release, err
+	}
+	return paths, release, nil
+}
+
+// hold makes a locked folder for files in use. Its parent's lock keeps a sweep from finding it not yet locked.
+func (c *Cache) hold(ctx context.Context) (*os.File, error) {
+	if err := errors.Join(os.MkdirAll(c.objects, 0o700), os.MkdirAll(c.inUse, 0o700)); err != nil {
+		return nil, err
+	}
+	parent, err := lockFolder(ctx, c.inUse)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	folder := filepath.Join(c.inUse, rand.Text())
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return nil, err
+	}
+	return lockFolder(ctx, folder)
+}
+
+func (c *Cache) fetch(ctx context.Context, s Store, name, file string) error {
+	entry := c.entry(s, name)
+	if os.Link(entry, file) == nil {
+		touch(file)
+		return nil
+	}
+	r, _, err := s.Get(ctx, name, Current)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return describe(c.add(ctx, entry, file, r), "downloading", s, name)
+}
+
+// add writes content to file, and enters it in the cache once it is whole and durable.
+func (c *Cache) add(ctx context.Context, entry, file string, content io.Reader) error {
+	stat, err := stage(ctx, file, content, time.Time{})
+	if err == nil && os.Link(file, entry) == nil {
+		c.added(stat.Size())
+	}
+	return err
+}
+
+// Keep seeds the cache with a file that was just uploaded under the name. If that fails, a later Fetch downloads it.
+func (c *Cache) Keep(s Store, name, localPath string) {
+	f, err := os.Open(localPath)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	stat, err := f.Stat()
+	if err != nil || stat.Size() > c.maxBytes || IsLocal(s.URI()) || os.MkdirAll(c.objects, 0o700) != nil || f.Sync() != nil {
+		return
+	}
+	entry := c.entry(s, name)
+	if err := os.Link(localPath, entry); err == nil {
+		touch(entry)
+		c.added(stat.Size())
+	} else if !errors.Is(err, fs.ErrExist) {
+		ctx := context.Background()
+		if held, err := c.hold(ctx); err == nil {
+			defer held.Close()
+			defer os.RemoveAll(held.Name())
+			_ = c.add(ctx, entry, filepath.Join(held.Name(), "copy"), f)
+		}
+	}
+}
+
+func touch(file string) {
+	now := time.Now()
+	_ = os.Chtimes(file, now, now) // At worst the file is evicted early.
+}
+
+// added trims the cache when it may be full. Measuring the folder for every file would take quadratic time.
+func (c *Cache) added(size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.room -= size; c.room < 0 {
+		c.sweep()
+		step := c.maxBytes / 16
+		c.trim(c.maxBytes - step)
+		c.room = step
+	}
+}
+
+func (c *Cache) trim(limit int64) {
+	entries, _ := os.ReadDir(c.objects)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if stat, err := entry.Info(); err == nil {
+			files = append(files, stat)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, file := range files {
+		// A file that can never fit must not push out the others.
+		if file.Size() <= limit {
+			total += file.Size()
+		}
+		if total > limit || file.Size() > limit {
+			_ = os.Remove(filepath.Join(c.objects, file.Name()))
+		}
+	}
+}
+
+// sweep removes the folders that dead processes held.
+func (c *Cache) sweep() {
+	parent, err := lockFolder(context.Background(), c.inUse)
+	if err != nil {
+		return
+	}
+	defer parent.Close()
+	names, _ := parent.Readdirnames(0)
+	for _, name := range names {
+		if folder, err := openFolder(filepath.Join(c.inUse, name)); err == nil {
+			if free, _ := tryLock(folder); free {
+				_ = os.RemoveAll(folder.Name())
+			}
+			folder.Close()
+		}
+	}
+}
