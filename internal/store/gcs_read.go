@@ -13,8 +13,9 @@ import (
 	"github.com/atlas/atlas/internal/retry"
 )
 
-// Get returns the bytes as they are stored, so an object with Content-Encoding gzip stays compressed
-// and matches its size and checksum.
+var errReplaced = errors.New("the object was replaced during its download: run again")
+
+// Get decompresses an object with Content-Encoding gzip, whose Info describes the stored bytes, as in a listing.
 func (g *gcs) Get(ctx context.Context, name string, at Generation) (_ io.ReadCloser, _ Info, err error) {
 	defer func() { err = describe(err, "reading", g, name) }()
 	if err := checkName(name); err != nil {
@@ -24,7 +25,7 @@ func (g *gcs) Get(ctx context.Context, name string, at Generation) (_ io.ReadClo
 	if err != nil {
 		return nil, Info{}, err
 	}
-	d := &download{ctx: ctx, store: g, object: client.Bucket(g.bucket).Object(name).ReadCompressed(true)}
+	d := &download{ctx: ctx, store: g, object: client.Bucket(g.bucket).Object(name)}
 	if at != Current {
 		if at.number() == 0 {
 			return nil, Info{}, ErrNotFound
@@ -38,6 +39,18 @@ func (g *gcs) Get(ctx context.Context, name string, at Generation) (_ io.ReadClo
 	}
 	attrs := d.body.Attrs
 	d.object, d.size, d.want = d.object.Generation(attrs.Generation), attrs.Size, attrs.CRC32C
+	if attrs.Decompressed {
+		d.size, d.want = -1, 0
+		stored, err := g.attrs(ctx, name)
+		if err == nil && stored.Generation != attrs.Generation {
+			err = errReplaced
+		}
+		if err != nil {
+			d.Close()
+			return nil, Info{}, err
+		}
+		return d, objectInfo(stored), nil
+	}
 	info := Info{Name: name, Size: attrs.Size, Modified: attrs.LastModified.UTC(), Generation: generationOf(attrs.Generation)}
 	if attrs.CRC32C != 0 || attrs.Size == 0 {
 		info.Checksum = fmt.Sprintf("%08x", attrs.CRC32C)
@@ -95,7 +108,7 @@ func (d *download) Read(p []byte) (int, error) {
 		return err
 	})
 	if statusOf(err) == http.StatusNotFound {
-		return 0, fmt.Errorf("the object was replaced during its download: %w", ErrNotFound)
+		return 0, errReplaced
 	} else if err != nil {
 		return 0, d.store.note(err)
 	}
