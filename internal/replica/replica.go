@@ -54,6 +54,16 @@ type Position struct {
 	Stamp string `json:"stamp"`
 	// Definition is a fingerprint of the key and columns that the target was loaded with.
 	Definition int64 `json:"definition"`
+	// Sending belongs to the targets that use a Ledger, which stores it with the rest. It is zero everywhere else.
+	Sending Sending `json:"sending,omitzero"`
+}
+
+// Sending describes the latest load that was begun for a target without transactions.
+type Sending struct {
+	// Sequence numbers the load. It only ever grows.
+	Sequence int64 `json:"sequence"`
+	// Unfinished identifies the load until all of it has been sent. During a first load, Position.Version is -1.
+	Unfinished string `json:"unfinished,omitempty"`
 }
 
 // State is what a target holds.
@@ -62,6 +72,9 @@ type State struct {
 	Position *Position
 	// Exists is unset if the target is missing, or is not the one that Position was written for.
 	Exists bool
+	// Resumes is set when Exists is unset only because a load was sent in part. It reports whether that load
+	// held the changes from Position up to the given one. If so they may be sent again, in place of a Replace.
+	Resumes func(to Position) bool
 }
 
 // Load is one transaction's worth of work. Its files are local Parquet files.

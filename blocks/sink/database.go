@@ -1,0 +1,94 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/replica"
+	"github.com/atlas/atlas/internal/replica/positions"
+	"github.com/atlas/atlas/internal/replica/postgres"
+	"github.com/atlas/atlas/internal/replica/sqlite"
+	"github.com/atlas/atlas/internal/store"
+)
+
+const (
+	defaultURLSecret = "ATLAS_REPLICA_URL"
+	defaultFile      = "replica.sqlite"
+	urlForms         = "postgres://user:password@host/database or sqlite:PATH"
+)
+
+// Database is a table in PostgreSQL or SQLite. Each load is one transaction, applied exactly once.
+type Database struct {
+	// Table is "name" or "schema.name", in the letter case given. SQLite takes the whole as one name.
+	Table string
+	// URLSecret names the environment variable that holds postgres://... or sqlite:PATH. The default is
+	// ATLAS_REPLICA_URL, and while that is unset a local lake uses the file replica.sqlite inside it.
+	URLSecret string
+}
+
+// Replica implements Sink.
+func (d Database) Replica() replica.Sink { return declared{spec: d.spec, open: d.open} }
+
+func (d Database) secret() string { return cmp.Or(d.URLSecret, defaultURLSecret) }
+
+// spec holds SQLite to PostgreSQL's rules, so that what runs on a laptop also runs in production.
+func (d Database) spec() (replica.Spec, error) {
+	if err := checkSecretName("sink.Database.URLSecret", d.secret()); err != nil {
+		return replica.Spec{}, err
+	}
+	switch parts := strings.Split(d.Table, "."); {
+	case strings.Contains(d.Table, "://"):
+		return replica.Spec{}, fault.Usage.Errorf("sink.Database.Table takes a table's name: the URL belongs in %s", d.secret())
+	case len(parts) > 2, slices.Contains(parts, ""), strings.ContainsFunc(d.Table, unicode.IsControl):
+		return replica.Spec{}, fault.Usage.Errorf(`sink.Database.Table is %q, and must be "name" or "schema.name"`, d.Table)
+	case slices.ContainsFunc(parts, func(part string) bool { return len(part) > postgres.MaxName }):
+		return replica.Spec{}, fault.Usage.Errorf("sink.Database.Table %q is longer than PostgreSQL's %d bytes: shorten it", d.Table, postgres.MaxName)
+	case strings.EqualFold(parts[len(parts)-1], positions.Table):
+		return replica.Spec{}, fault.Usage.Errorf("sink.Database.Table cannot be %s, where Atlas keeps its positions", positions.Table)
+	}
+	name := "database:" + d.Table
+	if d.secret() != defaultURLSecret {
+		name += "@" + d.secret()
+	}
+	return replica.Spec{Name: name, Secrets: []string{d.secret()}}, nil
+}
+
+func (d Database) open(ctx context.Context, env replica.Env) (replica.Target, error) {
+	url := strings.TrimSpace(env.Getenv(d.secret()))
+	switch {
+	case url == "" && d.secret() != defaultURLSecret:
+		return nil, fault.Usage.Errorf("%s is not set, and the table %q needs it: set it to %s", d.secret(), d.Table, urlForms)
+	case url == "" && !store.IsLocal(env.Lake):
+		return nil, fault.Usage.Errorf("%s is not set, and the lake %s cannot hold a SQLite file for the table %q: set it to %s",
+			d.secret(), env.Lake, d.Table, urlForms)
+	case url == "":
+		return d.openSQLite(filepath.Join(env.Lake, defaultFile), env.Lake)
+	case strings.HasPrefix(url, "sqlite:"):
+		return d.openSQLite(strings.TrimPrefix(strings.TrimPrefix(url, "sqlite:"), "//"), env.Lake)
+	case strings.HasPrefix(url, "postgres://"), strings.HasPrefix(url, "postgresql://"):
+		schema, table, qualified := strings.Cut(d.Table, ".")
+		if !qualified {
+			schema, table = "", d.Table
+		}
+		return postgres.Open(ctx, d.secret(), url, schema, table)
+	default:
+		return nil, fault.Usage.Errorf("%s names no database that Atlas knows: set it to %s", d.secret(), urlForms)
+	}
+}
+
+func (d Database) openSQLite(path, lake string) (replica.Target, error) {
+	if path == "" || path == ":memory:" {
+		return nil, fault.Usage.Errorf("%s must name a file, as in sqlite:replica.db", d.secret())
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	inside, err := filepath.Rel(lake, path)
+	return sqlite.Open(path, d.Table, err == nil && filepath.IsLocal(inside)), nil
+}

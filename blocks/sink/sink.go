@@ -1,0 +1,41 @@
+// Package sink declares where Replicate delivers a table: a database, a Pub/Sub topic, or Go code.
+package sink
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/replica"
+)
+
+// Sink is a Database, a PubSub or a Custom.
+type Sink interface {
+	// Replica returns a value that only Atlas can use.
+	Replica() replica.Sink
+}
+
+// declared keeps the methods that Atlas needs off the public types.
+type declared struct {
+	spec func() (replica.Spec, error)
+	open func(ctx context.Context, env replica.Env) (replica.Target, error)
+}
+
+func (d declared) Spec() (replica.Spec, error) { return d.spec() }
+
+func (d declared) Open(ctx context.Context, env replica.Env) (replica.Target, error) {
+	if _, err := d.spec(); err != nil {
+		return nil, err
+	}
+	return d.open(ctx, env)
+}
+
+var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// checkSecretName does not repeat a bad name, which is likely to be the secret itself.
+func checkSecretName(field, name string) error {
+	if !variablePattern.MatchString(name) {
+		return fault.Usage.Errorf("%s takes the name of an environment variable, such as WAREHOUSE_URL, and not its value", field)
+	}
+	return nil
+}
