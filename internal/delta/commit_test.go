@@ -136,7 +136,7 @@ func TestBareRemoveConflictsWithItsSlice(t *testing.T) {
 	base := f.append(1)
 	f.foreign(`{"remove":{"path":"` + base.Files[0].Path + `","dataChange":true}}`)
 	_, err := f.Commit(t.Context(), base, delta.Change{Reads: f.in("a")})
-	conflictOf(t, err)
+	assert.Contains(t, conflictOf(t, err).Reason, "removed rows")
 }
 
 // Two runs of one job would both apply their rows, and a position could never be lowered.
@@ -229,7 +229,7 @@ func TestStaleWriterDoesNotRecreateACleanedVersion(t *testing.T) {
 	f.vacuum(delta.VacuumOptions{LogRetention: new(time.Duration(0))})
 	for _, base := range []*delta.Snapshot{nil, base} {
 		_, err := stale.Commit(t.Context(), base, delta.Change{Define: definition()})
-		conflictOf(t, err)
+		assert.EqualValues(t, 11, conflictOf(t, err).Version)
 	}
 	assert.NoFileExists(t, commitPath(f.uri, 0))
 	assert.NoFileExists(t, commitPath(f.uri, 1))

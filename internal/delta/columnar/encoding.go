@@ -15,7 +15,7 @@ func decodeValues(l Leaf, encoding format.Encoding, data []byte, n int, dictiona
 	c := cursor{rest: data}
 	values := make([]Value, n)
 	switch encoding {
-	case format.PlainDictionary, format.RLEDictionary:
+	case format.PlainDictionary, format.RLEDictionary: //nolint:staticcheck // Spark still writes the deprecated name
 		width := int(c.fixed(1))
 		indexes, err := hybrid(c.rest, width, n)
 		if err != nil {

@@ -40,6 +40,8 @@ func Unmarshal(data []byte) (*roaring64.Bitmap, error) {
 	switch {
 	case magic == nativeMagic:
 		buckets, data = uint64(binary.LittleEndian.Uint32(data[4:])), data[8:]
+	case binary.BigEndian.Uint32(data) == nativeMagic: // as in the protocol's example of an inline vector
+		magic, buckets, data = nativeMagic, uint64(binary.BigEndian.Uint32(data[4:])), data[8:]
 	case magic != portableMagic:
 		return nil, fmt.Errorf("the vector has the unknown magic number %d", magic)
 	case len(data) < 12:
@@ -86,8 +88,7 @@ func checkBucket(data []byte) (size int64, empty bool, err error) {
 	if size, err = bucket.FromBuffer(data); err != nil {
 		return 0, false, err
 	}
-	// Other writers may keep runs where another container would be smaller, which is wasteful but valid.
-	if err := bucket.Validate(); err != nil && !errors.Is(err, roaring.ErrRunIntervalSize) {
+	if err := bucket.Validate(); err != nil {
 		return 0, false, err
 	}
 	return size, bucket.IsEmpty(), nil
