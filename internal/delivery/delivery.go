@@ -90,6 +90,8 @@ type Request struct {
 	Changes bool
 	// Continues is set when the objects follow others that were already read with Columns.
 	Continues bool
+	// Key names the table's key columns, so that an error about a row can say which row it is.
+	Key []string
 }
 
 // Staged is a delivery as Parquet.
