@@ -39,7 +39,8 @@ func TestAWriterSeesDeletesAndUpserts(t *testing.T) {
 		seen = append(seen, fmt.Sprintf("%s@%d %v %t -%s +%s", l.Table, l.Version, l.Key, l.Replace, spell(l.Deletes), spell(l.Upserts)))
 		require.Equal(t, "name", l.Schema.Field(1).Name)
 		require.Contains(t, l.Secrets["URL"], "hunter2")
-		for range l.Upserts {
+		for _, err := range l.Upserts {
+			require.NoError(t, err)
 			break
 		}
 		return nil
@@ -56,9 +57,9 @@ func TestAWriterSeesDeletesAndUpserts(t *testing.T) {
 
 func TestAWritersFailuresAreErrorsWithoutSecrets(t *testing.T) {
 	for want, w := range map[string]writer{
-		"panicked: [secret]":     func(l sink.Load) error { panic(l.Secrets["URL"]) },
-		"bad password [secret]!": func(sink.Load) error { return errors.New("bad password hunter2!") },
-		"rows.parquet":           func(l sink.Load) error { spell(l.Upserts); return nil },
+		"panicked: [secret]":      func(l sink.Load) error { panic(l.Secrets["URL"]) },
+		"bad password [secret] x": func(sink.Load) error { return errors.New("bad password hunter2 x") },
+		"rows.parquet":            func(l sink.Load) error { spell(l.Upserts); return nil },
 	} {
 		var file string
 		f := newCustom(t, func(l sink.Load) error { return errors.Join(os.Remove(file), w(l)) })

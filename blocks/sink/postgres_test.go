@@ -3,6 +3,7 @@ package sink_test
 import (
 	"bytes"
 	"database/sql"
+	"encoding/binary"
 	"net"
 	"net/url"
 	"slices"
@@ -185,6 +186,26 @@ func TestNoPasswordInErrorsOrHost(t *testing.T) {
 	}
 }
 
+func TestAnOrdinaryRoleNeedsOnlyItsSchema(t *testing.T) {
+	admin := newPostgres(t)
+	u, err := url.Parse(admin.url)
+	require.NoError(t, err)
+	role := u.Path[1:]
+	admin.exec("CREATE ROLE " + role + " LOGIN PASSWORD 'p'; CREATE SCHEMA gold; GRANT USAGE, CREATE ON SCHEMA gold TO " + role)
+	u.User = url.UserPassword(role, "p")
+	f := openDatabase(t, u.String(), "gold.t")
+	f.apply(f.whole("(1, 'a')"))
+	load := f.changes("(1)", "(2, 'b')")
+	admin.shows("true", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '"+role+"'")
+	f.apply(load)
+	admin.shows("2|b|t|2", "SELECT id, name, target, version FROM gold.t, gold.atlas_positions")
+
+	f = openDatabase(t, u.String(), "public.t")
+	f.refuse(f.whole(""), fault.Failed, "permission denied", "CREATE on its schema")
+}
+
+const cancelRequest = 80877102
+
 // cutter is a TCP proxy that, once armed, cuts the connection at the first message that holds at
 // and follows a COPY.
 type cutter struct {
@@ -207,8 +228,12 @@ func (c *cutter) serve(client net.Conn) {
 	})
 	copied := false
 	relay(client, func(message []byte) bool {
-		cut := copied && bytes.Contains(message, []byte(c.at)) && c.armed.CompareAndSwap(true, false)
+		// The client's request to cancel, on a connection of its own, would abort the commit in doubt.
+		if len(message) >= 8 && binary.BigEndian.Uint32(message[4:]) == cancelRequest {
+			return false
+		}
 		copied = copied || bytes.Contains(message, []byte("COPY "))
+		cut := copied && bytes.Contains(message, []byte(c.at)) && c.armed.CompareAndSwap(true, false)
 		if cut {
 			client.Close()
 		}

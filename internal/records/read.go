@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"github.com/atlas/atlas/internal/schema"
@@ -76,6 +78,9 @@ func readGroup(ctx context.Context, f *file.Reader, group int, want *arrow.Schem
 	if left == 0 {
 		return nil
 	}
+	if err := checkEncodings(meta); err != nil {
+		return err
+	}
 	size := min(batchRows, max(1, batchBytes/(meta.TotalByteSize()/left+1)))
 	source, err := pqarrow.NewFileReader(f, pqarrow.ArrowReadProperties{BatchSize: size}, memory.DefaultAllocator)
 	if err != nil {
@@ -105,6 +110,23 @@ func readGroup(ctx context.Context, f *file.Reader, group int, want *arrow.Schem
 		rec.Release()
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkEncodings refuses the encodings of Parquet version 2, on some of which the Arrow library panics.
+func checkEncodings(group *metadata.RowGroupMetaData) error {
+	e := parquet.Encodings
+	for i := range group.NumColumns() {
+		chunk, err := group.ColumnChunk(i)
+		if err != nil {
+			return err
+		}
+		for _, encoding := range chunk.Encodings() {
+			if !slices.Contains([]parquet.Encoding{e.Plain, e.PlainDict, e.RLE, e.RLEDict, e.BitPacked}, encoding) {
+				return fmt.Errorf("the column %q has the encoding %s: write the file as Parquet version 1", chunk.PathInSchema(), encoding)
+			}
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/atlas/atlas/internal/records"
 	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/testenv"
 )
 
 func duckDB(t *testing.T) *sql.DB {
@@ -123,6 +123,12 @@ func TestReadRefusesOtherColumns(t *testing.T) {
 	}
 }
 
+func TestReadRefusesEncodingsThatItCannotDecode(t *testing.T) {
+	path := save(t, duckDB(t), "SELECT i AS a FROM range(20000) r(i)", ", PARQUET_VERSION V2")
+	err := records.Read(t.Context(), []string{path}, schema.Schema{field("a", schema.Of(schema.Long))}, nil)
+	require.ErrorContains(t, err, "DELTA_BINARY_PACKED")
+}
+
 func TestWideRowsComeInSmallBatchesAndGroups(t *testing.T) {
 	db, s := duckDB(t), schema.Schema{field("a", schema.Of(schema.String))}
 	in := save(t, db, "SELECT i || repeat('x', 100_000) AS a FROM range(1000) r(i)", "")
@@ -139,9 +145,9 @@ func TestWideRowsComeInSmallBatchesAndGroups(t *testing.T) {
 
 func TestAFullDiskIsAnError(t *testing.T) {
 	if _, err := os.Stat("/dev/full"); err != nil {
-		t.Skip("this system has no /dev/full")
+		testenv.Missing(t, "this system has no /dev/full")
 	}
 	w, err := records.NewWriter("/dev/full", schema.Schema{field("a", schema.Of(schema.Long))})
 	require.NoError(t, err)
-	require.True(t, strings.Contains(fmt.Sprint(w.Close()), "no space left"))
+	require.ErrorContains(t, w.Close(), "no space left")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
+	"github.com/atlas/atlas/internal/testenv"
 )
 
 func TestOpen(t *testing.T) {
@@ -159,4 +160,25 @@ func TestOverlayLeavesItsBaseAlone(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, before, after)
 	}
+}
+
+// Neither a link nor a rename crosses file systems.
+func TestFoldersOnAnotherFileSystem(t *testing.T) {
+	elsewhere, err := os.MkdirTemp("/dev/shm", "atlas-") //nolint:usetesting // The point is to leave TMPDIR's file system.
+	if err != nil {
+		testenv.Missing(t, "there is no /dev/shm to serve as a second file system")
+	}
+	t.Cleanup(func() { os.RemoveAll(elsewhere) })
+	s, file := open(t, t.TempDir()), scratch(t, "rows")
+	require.NoError(t, os.Symlink(elsewhere, filepath.Join(s.URI(), "t")))
+	require.NoError(t, store.Upload(t.Context(), s, "t/uploaded", file))
+	put(t, s, "t/x", "2", put(t, s, "t/x", "1", store.Absent).Generation)
+	require.Equal(t, "rows2", content(t, s, "t/uploaded")+content(t, s, "t/x"))
+
+	cache, bucket := store.NewCache(elsewhere, 1000), newGCS(t)
+	cache.Keep(bucket, "kept", file)
+	paths, release, err := cache.Fetch(t.Context(), bucket, []string{"kept"})
+	require.NoError(t, err)
+	defer release()
+	require.Equal(t, "rows", fileContent(t, paths[0]))
 }

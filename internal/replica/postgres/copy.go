@@ -61,7 +61,7 @@ func (s session) encode(w io.Writer, r rows) error {
 	err := records.Read(s.ctx, r.paths, r.schema, func(rec arrow.Record) error {
 		for row := range int(rec.NumRows()) {
 			for i, column := range rec.Columns() {
-				ok := true
+				var ok bool
 				if column.IsNull(row) {
 					b = append(b, `\N`...)
 				} else if b, ok = cells[i](b, column, row); !ok {

@@ -40,7 +40,7 @@ func affinity(declared string) string {
 		return "TEXT"
 	case has("BLOB"), declared == "":
 		return "BLOB"
-	case has("REAL"), has("FLOA"), has("DOUB"):
+	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite looks for these four letters.
 		return "REAL"
 	default:
 		return "NUMERIC"
