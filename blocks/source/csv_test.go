@@ -122,6 +122,7 @@ func TestAmbiguityNamesTheOptionThatSettlesIt(t *testing.T) {
 		{"id,n\n1,\"1,234\"\n", []string{"line 2", `"n"`, "DecimalMark"}, source.CSV{DecimalMark: ","}, []string{"1|1.234"}},
 		{"a;b,c\nd;e,f\n", []string{"line 1", "Delimiter"}, source.CSV{Delimiter: ";"}, []string{"d|e,f"}},
 		{"name\nSmith, Al\nDoe, Jo\n", []string{"line 2", "HeaderRow"}, source.CSV{HeaderRow: 1}, []string{"Smith, Al", "Doe, Jo"}},
+		{"c0\nv0\na;b;c\nd;e;f\n", []string{"line 3", "HeaderRow"}, source.CSV{HeaderRow: 3}, []string{"d|e|f"}},
 		{"1,Al\n2,Jo\n", []string{"line 1", "Header"}, source.CSV{Header: []string{"id", "name"}}, []string{"1|Al", "2|Jo"}},
 		{"A,B\nid,n\n1,2\n3,4\n", []string{"line 2", "HeaderRow"}, source.CSV{HeaderRow: 2}, []string{"1|2", "3|4"}},
 		{"k,n\na,1\nb,2\nTotal,3\n", []string{"line 4", "Totals"}, source.CSV{Totals: source.SkipTotals}, []string{"a|1", "b|2"}},

@@ -50,6 +50,7 @@ func TestMatchingParquetIsPassedThrough(t *testing.T) {
 		kept, err := os.ReadFile(staged.Files[0])
 		require.NoError(t, err)
 		require.Equal(t, content, string(kept))
+		require.NoError(t, staged.Verify())
 	}
 }
 
@@ -60,6 +61,14 @@ func TestParquetThatChangesAfterListingIsNotRead(t *testing.T) {
 	tree{"f.parquet": parquetOf(t, []order{{2, "a"}})}.write(t, env.Root)
 	_, err = anyParquet.Delivery().Stage(t.Context(), env, objects, inferred)
 	requireFault(t, fault.Failed, err, "f.parquet changed after it was listed")
+}
+
+func TestWritingIntoAPassedFileIsNoticed(t *testing.T) {
+	env := tree{"f.parquet": parquetOf(t, []order{{1, "a"}})}.env(t)
+	staged, err := stageIn(t, env, anyParquet, inferred)
+	require.NoError(t, err)
+	tree{"f.parquet": "half of another"}.write(t, env.Root)
+	require.ErrorContains(t, staged.Verify(), "f.parquet changed while it was being read")
 }
 
 // Engines take a folder named id=7 for a partition, and add or override the column id.

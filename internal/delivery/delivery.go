@@ -4,6 +4,8 @@ package delivery
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/atlas/atlas/internal/schema"
@@ -108,6 +110,30 @@ type Staged struct {
 	UnfitRows int64
 	// Drift says, a sentence each, how the delivery's columns differ from the request.
 	Drift []string
+	// Linked lists the files that may share their bytes with a delivered one.
+	Linked []Link
+}
+
+// Link is a hard link to a delivered file, which keeps it from being replaced but not from being written to.
+type Link struct {
+	Name, Path string
+	Size       int64
+	Modified   time.Time
+}
+
+// Verify fails if a delivered file was written to after it was staged. Call it between reading
+// Files and committing what was read.
+func (s Staged) Verify() error {
+	for _, link := range s.Linked {
+		info, err := os.Stat(link.Path)
+		if err != nil {
+			return err
+		}
+		if info.Size() != link.Size || !info.ModTime().Equal(link.Modified) {
+			return fmt.Errorf("%s changed while it was being read: run again when the delivery is complete", link.Name)
+		}
+	}
+	return nil
 }
 
 // UnfitSchema describes rows that were set aside. The record is the row as a JSON object of texts.

@@ -42,7 +42,7 @@ func (f Format) Read(name string, content io.ReadCloser) (stage.Rows, error) {
 		content.Close()
 		return nil, err
 	}
-	f.Style.Delimiter = in.delimiter
+	f.Style.Delimiter, f.Unit = in.delimiter, "line"
 	return grid.Open(name, in, f.Options)
 }
 

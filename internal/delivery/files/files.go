@@ -3,6 +3,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,6 +17,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/delivery"
 	"github.com/atlas/atlas/internal/delivery/stage"
@@ -134,21 +137,41 @@ func (s Source) Stage(ctx context.Context, env delivery.Env, objects []delivery.
 	if err != nil {
 		return delivery.Staged{}, err
 	}
+	held, found := make([]object, len(objects)), make([][]*File, len(objects))
+	group, fetching := errgroup.WithContext(ctx)
+	group.SetLimit(downloads)
+	for i, o := range objects {
+		held[i] = object{Object: o, at: at, dir: dir}
+		defer held[i].close()
+		group.Go(func() (err error) {
+			found[i], err = s.unpack(fetching, &held[i], want.Changes)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return delivery.Staged{}, err
+	}
 	known := stage.KnownOf(want)
 	var inputs []stage.Input
-	for _, o := range objects {
-		found, err := s.unpack(ctx, &object{Object: o, at: at, dir: dir}, want.Changes)
-		if err != nil {
-			return delivery.Staged{}, err
-		}
-		for _, file := range found {
-			inputs = append(inputs, stage.Input{Name: file.Name, Open: func(ctx context.Context) (stage.Rows, error) {
-				return s.Format.Open(ctx, file, known)
-			}})
+	for _, file := range slices.Concat(found...) {
+		inputs = append(inputs, stage.Input{Name: file.Name, Open: func(ctx context.Context) (stage.Rows, error) {
+			return s.Format.Open(ctx, file, known)
+		}})
+	}
+	staged, err := stage.Run(ctx, env.Scratch, inputs, want)
+	for _, o := range held {
+		if o.pinned.Path != "" {
+			staged.Linked = append(staged.Linked, o.pinned)
 		}
 	}
-	return stage.Run(ctx, env.Scratch, inputs, want)
+	if err = cmp.Or(staged.Verify(), err); err != nil { // a file that is being written is not to blame for its content
+		return delivery.Staged{}, err
+	}
+	return staged, nil
 }
+
+// downloads is how many objects are fetched at once.
+const downloads = 8
 
 // selection is the files that a source wants from a folder or a bucket.
 type selection struct {

@@ -34,7 +34,7 @@ func (f *folder) list(ctx context.Context) ([]delivery.Object, error) {
 	if info, err := os.Stat(f.root); err != nil || !info.IsDir() {
 		return nil, fault.Usage.Errorf("--source %s is not a folder that can be read", f.root)
 	}
-	entries, err := f.walk(f.pattern.folder(), nil)
+	entries, err := f.walk(f.pattern.folder())
 	if err != nil {
 		return nil, err
 	}
@@ -54,8 +54,9 @@ func (f *folder) list(ctx context.Context) ([]delivery.Object, error) {
 	return objects, group.Wait()
 }
 
-// walk lists the files that may be wanted. It follows links, except into a folder that it is in.
-func (f *folder) walk(dir string, within []fs.FileInfo) ([]delivery.Object, error) {
+// walk lists the files that may be wanted. As in a shell, ** follows no link to a folder, which
+// would find files twice.
+func (f *folder) walk(dir string) ([]delivery.Object, error) {
 	entries, err := os.ReadDir(f.path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -76,8 +77,8 @@ func (f *folder) walk(dir string, within []fs.FileInfo) ([]delivery.Object, erro
 		case err != nil:
 		case info.Mode().IsRegular() && wanted:
 			found = append(found, delivery.Object{Name: name, Modified: info.ModTime().UTC()})
-		case info.IsDir() && enter && !slices.ContainsFunc(within, func(up fs.FileInfo) bool { return os.SameFile(up, info) }):
-			inside, err := f.walk(name, append(slices.Clip(within), info))
+		case info.IsDir() && enter && (entry.IsDir() || !slices.Contains(f.pattern, "**")):
+			inside, err := f.walk(name)
 			if err != nil {
 				return nil, err
 			}

@@ -76,22 +76,35 @@ func (f *File) Local(ctx context.Context) (string, error) {
 // object is a listed object while it is being staged.
 type object struct {
 	delivery.Object
-	at          place
-	dir, pinned string
+	at     place
+	dir    string
+	pinned delivery.Link
+	// archive is open if the object is one.
+	archive *zip.ReadCloser
+}
+
+func (o *object) close() {
+	if o.archive != nil {
+		o.archive.Close()
+	}
 }
 
 // newPath returns a name that means nothing, since engines read meaning into names.
 func (o *object) newPath() string { return filepath.Join(o.dir, uuid.NewString()+".parquet") }
 
 func (o *object) local(ctx context.Context) (string, error) {
-	if o.pinned == "" {
+	if o.pinned.Path == "" {
 		to := o.newPath()
 		if err := o.at.pin(ctx, o.Object, to); err != nil {
 			return "", err
 		}
-		o.pinned = to
+		info, err := os.Stat(to)
+		if err != nil {
+			return "", err
+		}
+		o.pinned = delivery.Link{Name: o.Name, Path: to, Size: info.Size(), Modified: info.ModTime()}
 	}
-	return o.pinned, nil
+	return o.pinned.Path, nil
 }
 
 // open reads the object. One in a bucket is downloaded once, however often it is read.
@@ -186,21 +199,24 @@ func (s Source) members(ctx context.Context, archive *File) ([]*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer z.Close()
+	archive.object.archive = z
 	var all, wanted []*File
-	for i, entry := range z.File {
+	for _, entry := range z.File {
 		if entry.Name == "[Content_Types].xml" {
 			if !slices.Contains(s.Format.Extensions(), ".xlsx") {
 				return nil, fault.Rejected.Errorf("%s is a workbook: read it with source.XLSX", archive.Name)
 			}
-			return []*File{archive}, nil
+			archive.object.archive = nil
+			return []*File{archive}, z.Close()
 		}
 		name := path.Clean(strings.ReplaceAll(entry.Name, `\`, "/"))
 		if entry.FileInfo().IsDir() || !newPattern("**").matches(name) {
 			continue
 		}
-		member := &File{Name: archive.Name + "/" + name, MayBeEmpty: archive.MayBeEmpty, Limit: archive.Limit, object: archive.object}
-		member.packed = func(context.Context) (io.ReadCloser, error) { return openMember(local, i) }
+		member := &File{Name: archive.Name + "/" + name, MayBeEmpty: archive.MayBeEmpty, object: archive.object}
+		// A member may be compressed itself, and gets its share of the archive's limit for that.
+		member.Limit = max(int64(entry.UncompressedSize64), int64(float64(archive.Limit)*float64(entry.CompressedSize64)/float64(archive.object.Size)))
+		member.packed = func(context.Context) (io.ReadCloser, error) { return entry.Open() }
 		all = append(all, member)
 		bare := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
 		if s.Member != "" && newPattern("**/"+s.Member).matches(name) || s.Member == "" && slices.Contains(s.Format.Extensions(), path.Ext(bare)) {
@@ -242,22 +258,6 @@ func OpenZip(file *File, local string) (*zip.ReadCloser, error) {
 		return nil, Blame(err, file.Name, 0)
 	}
 	return z, nil
-}
-
-func openMember(local string, index int) (io.ReadCloser, error) {
-	z, err := zip.OpenReader(local)
-	if err != nil {
-		return nil, err
-	}
-	r, err := z.File[index].Open()
-	if err != nil {
-		z.Close()
-		return nil, err
-	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{r, z}, nil
 }
 
 var errExpansion = fmt.Errorf("it unpacks to more than the limit of %d MiB or %d times its size: have it delivered without compression",

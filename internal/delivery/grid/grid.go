@@ -36,6 +36,8 @@ type Options struct {
 	Totals    Totals
 	Style     value.Style
 	Known     stage.Known
+	// Unit is what Line.Number counts, for messages.
+	Unit string
 }
 
 // Lines yields the rows of a grid that are not blank, and then io.EOF. It may reuse l.Cells.
@@ -77,10 +79,7 @@ type rows struct {
 
 // Open finds the header of a grid and returns the rows below it. It closes lines if it fails.
 func Open(name string, lines Lines, o Options) (stage.Rows, error) {
-	r := &rows{Lines: lines, name: name, options: o, header: stage.Header{Style: o.Style, Unit: "line"}}
-	if o.Style.Sheet {
-		r.header.Unit, r.header.Grows = "row", true
-	}
+	r := &rows{Lines: lines, name: name, options: o, header: stage.Header{Style: o.Style, Unit: o.Unit, Grows: o.Style.Sheet}}
 	if err := r.readHeader(); err != nil {
 		return nil, errors.Join(err, lines.Close())
 	}

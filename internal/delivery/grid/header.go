@@ -103,7 +103,7 @@ func byShape(sample []Line) Guess {
 	apart := slices.ContainsFunc(sample[:header], func(l Line) bool { return len(l.Cells) > 1 || l.isComment() }) || sample[header].AfterBlank
 	below := sample[header+1:]
 	typed := len(below) > 0 && slices.ContainsFunc(below[0].Cells, isData)
-	return Guess{Index: header, Doubt: !apart && !typed && (len(below) == 0 || sample[header].Filled() < 3)}
+	return Guess{Index: header, Doubt: !apart && !typed}
 }
 
 // heads reports whether the first line has a name over the values of most lines below it.

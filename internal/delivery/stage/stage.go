@@ -12,6 +12,7 @@ import (
 
 	"github.com/atlas/atlas/internal/delivery"
 	"github.com/atlas/atlas/internal/delivery/value"
+	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/schema"
 )
 
@@ -80,6 +81,11 @@ type table struct {
 // A table is read once if its header and the request settle everything. Otherwise, or when a value
 // does not fit at first sight, it is surveyed whole and then read in the light of that.
 func Run(ctx context.Context, scratch string, inputs []Input, want delivery.Request) (delivery.Staged, error) {
+	for _, c := range want.Columns {
+		if c.Declared && reserved(c.Field.Name) {
+			return delivery.Staged{}, fault.Usage.Errorf("Atlas reserves the column name %q: declare another, with this one in Formerly", c.Field.Name)
+		}
+	}
 	p := newPlan(want)
 	for _, in := range inputs {
 		t := &table{Input: in}

@@ -33,11 +33,11 @@ func (c *cursor) digits(least, most int) int {
 
 // fixed reads exactly size digits, whatever follows them.
 func (c *cursor) fixed(size int) int {
-	if digitsAt(c.rest, 0) < size {
-		return -1
-	}
 	n := 0
 	for i := range size {
+		if i == len(c.rest) || !isDigit(c.rest[i]) {
+			return -1
+		}
 		n = n*10 + int(c.rest[i]-'0')
 	}
 	c.rest = c.rest[size:]
@@ -46,12 +46,13 @@ func (c *cursor) fixed(size int) int {
 
 // one reads one of the characters, or returns 0.
 func (c *cursor) one(of string) byte {
-	if c.rest == "" || strings.IndexByte(of, c.rest[0]) < 0 {
-		return 0
+	for i := 0; i < len(of) && c.rest != ""; i++ {
+		if of[i] == c.rest[0] {
+			c.rest = c.rest[1:]
+			return of[i]
+		}
 	}
-	b := c.rest[0]
-	c.rest = c.rest[1:]
-	return b
+	return 0
 }
 
 func (c *cursor) skip(of string) { c.rest = strings.TrimLeft(c.rest, of) }
@@ -78,7 +79,7 @@ func (c *cursor) month() int { return (c.word(months...)-1)%12 + 1 }
 // scan reads any spelling of a date with a year of four digits. It leaves the date's validity to valid.
 func (m *moment) scan(s string) bool {
 	*m = moment{}
-	if len(s) < 8 || len(s) > 64 {
+	if len(s) < 8 || len(s) > 64 || !isDigit(s[0]) && !strings.ContainsAny(s, "0123456789") {
 		return false
 	}
 	c := cursor{s}
@@ -163,7 +164,7 @@ func (m *moment) scanClock(c *cursor) bool {
 		}
 		c.rest = c.rest[end:]
 	}
-	if c.rest != "" {
+	if c.rest != "" && c.rest != "Z" {
 		c.skip(" \u202f\u00a0")
 		if half := c.word("am", "pm", "a.m.", "p.m."); half > 0 {
 			if m.hour < 1 || m.hour > 12 {

@@ -3,8 +3,10 @@ package value
 import (
 	"errors"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"golang.org/x/text/width"
@@ -80,8 +82,8 @@ func (n *number) looksLikeCode() bool {
 }
 
 // survives reports whether f, printed with as many digits as the number has, is the number again.
-func (n *number) survives(f float64, bits int) bool {
-	if bits == 64 && n.exponent == "" && len(n.whole)+len(n.fraction) <= 15 {
+func (n *number) survives(f float64, size int) bool {
+	if size == 64 && n.exponent == "" && len(n.whole)+len(n.fraction) <= 15 {
 		return true
 	}
 	digits, power := n.significant()
@@ -90,7 +92,7 @@ func (n *number) survives(f float64, bits int) bool {
 	}
 	for _, precision := range []int{-1, min(len(digits), 800) - 1} {
 		var back number
-		if back.scan(strconv.FormatFloat(f, 'e', precision, bits)) {
+		if back.scan(strconv.FormatFloat(f, 'e', precision, size)) {
 			if d, p := back.significant(); d == digits && p == power {
 				return true
 			}
@@ -104,8 +106,20 @@ var (
 	errRange    = errors.New("it is out of range")
 )
 
-func (n *number) integer(bits int) (int64, error) {
+const manyZeros = "00000000000000000000000000000000000000"
+
+func (n *number) integer(size int) (int64, error) {
 	text := n.text
+	if !n.point && n.exponent == "" && len(n.whole) < size*3/10 { // too short to overflow
+		var i int64
+		for j := range len(n.whole) {
+			i = i*10 + int64(n.whole[j]-'0')
+		}
+		if n.negative {
+			i = -i
+		}
+		return i, nil
+	}
 	if n.point || n.exponent != "" {
 		digits, power := n.significant()
 		if power < 0 {
@@ -116,7 +130,7 @@ func (n *number) integer(bits int) (int64, error) {
 			text = "-" + text
 		}
 	}
-	i, err := strconv.ParseInt(text, 10, bits)
+	i, err := strconv.ParseInt(text, 10, size)
 	if err != nil {
 		return 0, errRange
 	}
@@ -124,20 +138,26 @@ func (n *number) integer(bits int) (int64, error) {
 }
 
 func (n *number) decimal(precision, scale int) (decimal128.Num, error) {
-	digits, power := n.significant()
-	switch {
-	case power+scale < 0:
-		return decimal128.Num{}, errFraction
-	case digits != "" && len(digits)+power+scale > precision:
-		return decimal128.Num{}, errRange
+	digits, fraction, zeros := n.whole, n.fraction, scale-len(n.fraction)
+	if n.exponent != "" || zeros < 0 || len(digits)+scale > precision {
+		digits, zeros = n.significant()
+		switch fraction, zeros = "", zeros+scale; {
+		case zeros < 0:
+			return decimal128.Num{}, errFraction
+		case digits != "" && len(digits)+zeros > precision:
+			return decimal128.Num{}, errRange
+		}
 	}
-	var d decimal128.Num
-	for digits != "" {
-		size := min(len(digits), 18)
-		part, _ := strconv.ParseUint(digits[:size], 10, 64)
-		d, digits = d.IncreaseScaleBy(int32(size)).Add(decimal128.FromU64(part)), digits[size:]
+	var high, low uint64 // Arrow's own arithmetic allocates
+	for _, part := range [...]string{digits, fraction, manyZeros[:zeros]} {
+		for i := range len(part) {
+			over, product := bits.Mul64(low, 10)
+			var carry uint64
+			low, carry = bits.Add64(product, uint64(part[i]-'0'), 0)
+			high = high*10 + over + carry
+		}
 	}
-	d = d.IncreaseScaleBy(int32(power + scale))
+	d := decimal128.New(int64(high), low)
 	if n.negative {
 		d = d.Negate()
 	}
@@ -146,12 +166,12 @@ func (n *number) decimal(precision, scale int) (decimal128.Num, error) {
 
 // float returns the nearest binary number. A whole number must come through unchanged, and with
 // exact set, so must every digit of a fraction.
-func (n *number) float(bits int, exact bool) (float64, error) {
-	f, err := strconv.ParseFloat(n.text, bits)
+func (n *number) float(size int, exact bool) (float64, error) {
+	f, err := strconv.ParseFloat(n.text, size)
 	if err != nil {
 		return 0, errRange
 	}
-	if (exact || f == 0 || !n.point && n.exponent == "") && !n.survives(f, bits) {
+	if (exact || f == 0 || !n.point && n.exponent == "") && !n.survives(f, size) {
 		return 0, errFraction
 	}
 	return f, nil
@@ -159,7 +179,7 @@ func (n *number) float(bits int, exact bool) (float64, error) {
 
 // special reads NaN and the infinities.
 func special(s string) (float64, bool) {
-	if len(s) <= len("+infinity") {
+	if len(s) >= len("inf") && len(s) <= len("+infinity") && strings.IndexByte("+-iInN", s[0]) >= 0 {
 		switch strings.ToLower(s) {
 		case "nan":
 			return math.NaN(), true
@@ -178,10 +198,17 @@ var typography = strings.NewReplacer("\u2212", "-", "\u2019", "'", "\u00a0", "'"
 // 1.234,5 and (12) and 1 234 and 12-.
 func respell(s string, mark Mark) (number, bool) {
 	var n number
-	if len(s) > 100 || s == "" || s[0]|0x20 >= 'a' && s[0]|0x20 <= 'z' {
-		return n, false
+	ascii := true
+	for i := range len(s) {
+		if c := s[i]; c >= utf8.RuneSelf {
+			ascii = false
+		} else if c > '9' && c|0x20 != 'e' || i > 100 {
+			return n, false
+		}
 	}
-	s = strings.TrimSpace(width.Narrow.String(typography.Replace(strings.TrimSpace(s))))
+	if s = strings.TrimSpace(s); !ascii && len(s) <= 100 {
+		s = strings.TrimSpace(width.Narrow.String(typography.Replace(s)))
+	}
 	sign := ""
 	switch {
 	case s == "":
@@ -197,6 +224,9 @@ func respell(s string, mark Mark) (number, bool) {
 	if mark == Comma {
 		point, groups = ",", ".' "
 	}
+	if s == "" || !isDigit(s[0]) && s[0] != point[0] {
+		return n, false
+	}
 	whole, fraction, hasPoint := strings.Cut(s, point)
 	if i := strings.IndexAny(whole, groups); i >= 0 {
 		parts := strings.Split(whole, whole[i:i+1])
@@ -208,7 +238,8 @@ func respell(s string, mark Mark) (number, bool) {
 	if hasPoint {
 		whole += "." + fraction
 	}
-	return n, whole != "" && whole[0] != '-' && whole[0] != '+' && n.scan(sign+whole)
+	ok := n.scan(sign + whole)
+	return n, ok
 }
 
 // grouped reports whether the parts are groups of thousands or, with lakhs set, as in 12,34,567.

@@ -41,8 +41,8 @@ func (f Format) Open(ctx context.Context, file *files.File, known stage.Known) (
 	if err != nil {
 		return nil, errors.Join(files.Blame(err, file.Name, 0), b.Close())
 	}
-	name := fmt.Sprintf("%s, sheet %q", file.Name, s.Name)
-	return grid.Open(name, &lines{sheetReader: cells, Closer: b, name: name}, f.Options)
+	f.Unit = fmt.Sprintf("sheet %q, row", s.Name)
+	return grid.Open(file.Name, &lines{sheetReader: cells, Closer: b, name: fmt.Sprintf("%s, sheet %q", file.Name, s.Name)}, f.Options)
 }
 
 type lines struct {
