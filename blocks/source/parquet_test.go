@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,6 +121,21 @@ func TestParquetTypesThatDeltaLacks(t *testing.T) {
 	files := tree{"f": parquetOf(t, []clock{{3_600_000}})}
 	rejected(t, anyParquet, files, inferred, `column "at"`, "time32", "VARCHAR")
 	require.Equal(t, []string{"01:00:00.000"}, read(t, anyParquet, files, declared(t, "at VARCHAR")).rows)
+}
+
+func TestParquetInTheNewerEncodings(t *testing.T) {
+	type row struct {
+		N    int64    `parquet:"n,delta"`
+		F    float64  `parquet:"f,split"`
+		Tags []string `parquet:"tags,list"`
+	}
+	var rows []row
+	for i := range int64(1000) {
+		rows = append(rows, row{N: i / 500 * math.MinInt64, F: float64(i) / 4, Tags: make([]string, i%2)})
+	}
+	got := read(t, anyParquet, tree{"f": parquetOf(t, rows, parquet.MaxRowsPerRowGroup(600))}, declared(t, "n VARCHAR"))
+	require.Len(t, got.rows, 1000)
+	require.Equal(t, []string{"0|0|[]", `-9223372036854775808|249.75|[""]`}, []string{got.rows[0], got.rows[999]})
 }
 
 func TestGeoParquetKeepsItsReferenceSystem(t *testing.T) {

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
-	"github.com/parquet-go/parquet-go/compress/lz4"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/atlas/atlas/internal/delivery"
 	"github.com/atlas/atlas/internal/delivery/files"
@@ -42,7 +40,8 @@ func (Parquet) Open(ctx context.Context, in *files.File, _ stage.Known) (_ stage
 		}
 	}()
 	defer survive(in.Name, &err)
-	g, fields, err := openGroups(f)
+	g := &groups{source: f}
+	fields, err := g.describe()
 	if err != nil {
 		return nil, files.Blame(err, in.Name, 0)
 	}
@@ -50,7 +49,7 @@ func (Parquet) Open(ctx context.Context, in *files.File, _ stage.Known) (_ stage
 		return nil, stage.TooWide(in.Name)
 	}
 	r, converted := newRows(in.Name, fields, g.footer.leaves)
-	r.Closer, r.read = f, func() (arrow.Record, error) { return g.next(ctx) }
+	r.Closer, r.read = g, func() (arrow.Record, error) { return g.next(ctx) }
 	if !converted && !g.footer.restated && len(g.footer.geo.Columns) == 0 {
 		r.header.Parquet, r.header.ParquetRows = path, g.footer.NumRows
 	}
@@ -59,7 +58,9 @@ func (Parquet) Open(ctx context.Context, in *files.File, _ stage.Known) (_ stage
 
 // groups reads a file's row groups in turn.
 type groups struct {
+	source *os.File
 	footer *footer
+	// file is nil until the first row is asked for.
 	file   *file.Reader
 	reader pqarrow.RecordReader
 	// group is the next to be opened, and left counts the unread rows of the one before it.
@@ -67,28 +68,67 @@ type groups struct {
 	left  int64
 }
 
-func openGroups(f *os.File) (*groups, []arrow.Field, error) {
-	ft, err := readFooter(f)
-	if err != nil {
-		return nil, nil, err
+func (g *groups) Close() error { return g.source.Close() }
+
+// describe reads the footer, and returns the columns.
+func (g *groups) describe() (_ []arrow.Field, err error) {
+	if g.footer, err = readFooter(g.source); err != nil {
+		return nil, err
 	}
-	meta, err := ft.forArrow()
+	meta, err := g.footer.forArrow()
 	if err != nil {
-		return nil, nil, err
-	}
-	reader, err := file.NewParquetReader(f, file.WithMetadata(meta))
-	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	s, err := pqarrow.FromParquet(meta.Schema, &pqarrow.ArrowReadProperties{}, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return &groups{footer: ft, file: reader}, s.Fields(), nil
+	return s.Fields(), nil
+}
+
+func (g *groups) start(ctx context.Context) error {
+	if g.footer.needsPlainCopy() {
+		if err := g.useCopy(ctx); err != nil {
+			return err
+		}
+	}
+	meta, err := g.footer.forArrow()
+	if err == nil {
+		g.file, err = file.NewParquetReader(g.source, file.WithMetadata(meta))
+	}
+	return err
+}
+
+// useCopy goes on with the pages of a plain copy, under the file's own schema.
+func (g *groups) useCopy(ctx context.Context) error {
+	plain, err := os.CreateTemp(filepath.Dir(g.source.Name()), "plain-")
+	if err != nil {
+		return err
+	}
+	original := g.source
+	defer original.Close()
+	g.source = plain
+	if err := errors.Join(os.Remove(plain.Name()), writePlain(ctx, plain, original)); err != nil {
+		return err
+	}
+	copied, err := readFooter(plain)
+	if err != nil {
+		return err
+	}
+	if copied.NumRows != g.footer.NumRows {
+		return errors.New("the file does not have the rows that its footer states")
+	}
+	g.footer.RowGroups = copied.RowGroups
+	return nil
 }
 
 func (g *groups) next(ctx context.Context) (arrow.Record, error) {
 	const batchRows, batchBytes = 8192, 16 << 20
+	if g.file == nil {
+		if err := g.start(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for g.left <= 0 {
 		if g.reader != nil {
 			g.reader.Release()
@@ -119,22 +159,4 @@ func (g *groups) next(ctx context.Context) (arrow.Record, error) {
 	}
 	g.left -= rec.NumRows()
 	return rec, nil
-}
-
-func init() {
-	if _, err := compress.GetCodec(compress.Compression(format.Lz4Raw)); err != nil {
-		compress.RegisterCodec(compress.Compression(format.Lz4Raw), lz4Raw{})
-	}
-}
-
-// lz4Raw lets the Arrow reader read LZ4_RAW pages. It cannot write them.
-type lz4Raw struct{ compress.Codec }
-
-// Decode panics on damaged data, as the interface demands.
-func (lz4Raw) Decode(dst, src []byte) []byte {
-	out, err := (&lz4.Codec{}).Decode(dst, src)
-	if err != nil {
-		panic(err)
-	}
-	return append(dst[:0], out...)
 }

@@ -79,7 +79,12 @@ func (b *bucket) pin(ctx context.Context, o delivery.Object, path string) error 
 		return err
 	}
 	defer r.Close()
-	return save(path, r)
+	// GCS unpacks an object that was stored with a content encoding.
+	limited := &io.LimitedReader{R: r, N: delivery.MaxUnpacked(o.Size) + 1}
+	if err := save(path, limited); err != nil || limited.N > 0 {
+		return err
+	}
+	return Blame(errExpansion, o.Name, 0)
 }
 
 // fetched marks the errors of a download as not the content's fault.
@@ -87,7 +92,7 @@ type fetched struct{ io.ReadCloser }
 
 func (f fetched) Read(p []byte) (int, error) {
 	n, err := f.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a download cut short
+	if err != nil && err != io.EOF {
 		err = accessError{err}
 	}
 	return n, err

@@ -134,7 +134,7 @@ func (c *Converter) bare(f schema.Field, builder array.Builder) putter {
 	case *array.Decimal128Builder:
 		return into(func(v Value) (decimal128.Num, error) { return c.decimal(v, f.Type) }, b.Append)
 	case *array.StringBuilder:
-		return into(readText, b.BinaryBuilder.AppendString)
+		return into(readText, b.Append)
 	case *array.BinaryBuilder:
 		if srid, ok := f.SRID(); ok {
 			return into(func(v Value) (string, error) { return readGeometry(v, srid) }, b.AppendString)
