@@ -30,7 +30,7 @@ func parquetOf[T any](t *testing.T, rows []T, options ...parquet.WriterOption) s
 
 type order struct {
 	ID   int32  `parquet:"id"`
-	Note string `parquet:"note"`
+	Note string `parquet:"note,plain"`
 }
 
 func TestMatchingParquetIsPassedThrough(t *testing.T) {

@@ -56,7 +56,7 @@ func writePlain(ctx context.Context, to io.Writer, from *os.File) error {
 	if err != nil {
 		return err
 	}
-	w := parquet.NewWriter(to, parquet.NewSchema("schema", plainRoot{f.Root()}), parquet.DataPageVersion(1))
+	w := parquet.NewGenericWriter[struct{}](to, parquet.NewSchema("schema", plainRoot{f.Root()}), parquet.DataPageVersion(1))
 	for _, group := range f.RowGroups() {
 		if err := copyGroup(ctx, w, group); err != nil {
 			return err
@@ -65,7 +65,7 @@ func writePlain(ctx context.Context, to io.Writer, from *os.File) error {
 	return w.Close()
 }
 
-func copyGroup(ctx context.Context, w *parquet.Writer, group parquet.RowGroup) error {
+func copyGroup(ctx context.Context, w *parquet.GenericWriter[struct{}], group parquet.RowGroup) error {
 	rows, batch := group.Rows(), make([]parquet.Row, 256)
 	defer rows.Close()
 	for ctx.Err() == nil {

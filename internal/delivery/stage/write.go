@@ -60,11 +60,13 @@ func (p *plan) write(ctx context.Context, t *table, path string, unfit *unfitFil
 	return out.rows, err
 }
 
-func (r *Row) at(i int) value.Value {
+var null value.Value
+
+func (r *Row) at(i int) *value.Value {
 	if i < len(r.Values) {
-		return r.Values[i]
+		return &r.Values[i]
 	}
-	return value.Value{}
+	return &null
 }
 
 // convert hands each staged column's value in the row to its converter.
@@ -73,8 +75,7 @@ func (t *table) convert(row *Row, converters []*value.Converter, step func(*valu
 		return errors.New(row.Flaw)
 	}
 	for place, sources := range t.sources {
-		var v value.Value
-		from := 0
+		v, from := &null, 0
 		for _, i := range sources {
 			if next := row.at(i); v.Kind == value.Null {
 				v, from = next, i
@@ -82,7 +83,7 @@ func (t *table) convert(row *Row, converters []*value.Converter, step func(*valu
 				return fmt.Errorf("%q and %q are names of one column, but hold different values", nameOf(t.header, from), nameOf(t.header, i))
 			}
 		}
-		if err := step(converters[place], v); err != nil {
+		if err := step(converters[place], *v); err != nil {
 			return fmt.Errorf("column %q: %w", nameOf(t.header, from), err)
 		}
 	}

@@ -145,7 +145,7 @@ type guess struct{ utf8, western, certain bool }
 func (g *guess) step(b []byte, last bool) ([]byte, int, error) {
 	b = wholeRunes(b, last)
 	valid := utf8.Valid(b)
-	if valid && (g.utf8 || utf8.RuneCount(b) == len(b)) {
+	if valid && (g.utf8 || isASCII(b)) {
 		return b, len(b), nil
 	}
 	c := census(b)
@@ -167,6 +167,17 @@ func (g *guess) step(b []byte, last bool) ([]byte, int, error) {
 	}
 	g.western = true
 	return text, len(b), nil
+}
+
+func isASCII(b []byte) bool {
+	var all uint64
+	for ; len(b) >= 8; b = b[8:] {
+		all |= binary.LittleEndian.Uint64(b)
+	}
+	for _, c := range b {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 var errMixed = errors.New("the text is partly UTF-8 and partly not: have it saved in one encoding, or set Encoding")
