@@ -196,3 +196,27 @@ func (s Schema) String() string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// Bare returns the schema without what belongs to one table's storage: NOT NULL, and metadata other than the SRID.
+func (s Schema) Bare() Schema {
+	var bare Schema
+	for _, f := range s {
+		if srid, ok := f.SRID(); ok {
+			bare = append(bare, Geometry(f.Name, srid))
+		} else {
+			bare = append(bare, Field{Name: f.Name, Type: f.Type.bare()})
+		}
+	}
+	return bare
+}
+
+func (t Type) bare() Type {
+	if t.Key != nil {
+		t.Key = new(t.Key.bare())
+	}
+	if t.Elem != nil {
+		t.Elem = new(t.Elem.bare())
+	}
+	t.ElemRequired, t.Fields = false, t.Fields.Bare()
+	return t
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// Weight is the column that says how many copies of a row were added, or if negative, removed.
+const Weight = schema.Reserved + "weight"
+
+// Delta is the net difference between two multisets of rows. No row is both removed and added.
+type Delta struct {
+	Removed, Added Relation
+	// Weighted has each distinct row once, with a last column Weight that is never 0.
+	Weighted string
+}
+
+// Rows counts the rows removed and added.
+func (d Delta) Rows() int64 { return d.Removed.Rows + d.Added.Rows }
+
+// Weigh gives each row of a query the same Weight.
+func Weigh(query string, weight int) string {
+	return fmt.Sprintf("SELECT t.*, %d AS %s FROM (%s) AS t", weight, Weight, query)
+}
+
+// Difference evaluates what it takes to turn the rows before into the rows after.
+func Difference(ctx context.Context, s Session, columns []string, before, after string) (Delta, error) {
+	return Net(ctx, s, columns, sqltext.UnionAll(
+		Weigh(sqltext.Project(before, columns), -1), Weigh(sqltext.Project(after, columns), 1)))
+}
+
+// Net evaluates a query of rows with a Weight, cancelling equal rows of opposite sign.
+func Net(ctx context.Context, s Session, columns []string, weighted string) (Delta, error) {
+	names := sqltext.Names(columns)
+	net, err := s.Materialize(ctx, fmt.Sprintf(
+		"SELECT %[1]s, CAST(sum(t.%[2]s) AS BIGINT) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s HAVING sum(t.%[2]s) <> 0",
+		names, Weight, weighted))
+	if err != nil {
+		return Delta{}, err
+	}
+	totals := []int64{0, 0}
+	if net.Rows > 0 {
+		totals, err = Integers(ctx, s, fmt.Sprintf(
+			"SELECT -sum(least(%[1]s, 0)), sum(greatest(%[1]s, 0)) FROM (%[2]s) AS t", Weight, net.SQL))
+		if err != nil {
+			return Delta{}, err
+		}
+	}
+	side := func(comparison string, rows int64) Relation {
+		if totals[0]+totals[1] == net.Rows {
+			return Relation{Rows: rows, SQL: fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE %s %s 0", names, net.SQL, Weight, comparison)}
+		}
+		return Relation{Rows: rows, SQL: sqltext.Project(fmt.Sprintf("SELECT %s, %s AS %scopy FROM (%s) AS t WHERE %s %s 0",
+			names, s.Series("abs("+Weight+")"), schema.Reserved, net.SQL, Weight, comparison), columns)}
+	}
+	return Delta{Removed: side("<", totals[0]), Added: side(">", totals[1]), Weighted: net.SQL}, nil
+}

@@ -1,0 +1,92 @@
+// Package duckdb is the embedded engine, and the parser that every engine shares.
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"runtime"
+	"sync/atomic"
+
+	driver "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// Options configure an Engine.
+type Options struct {
+	// SpillDir takes what does not fit in memory.
+	SpillDir string
+	// MemoryBytes bounds the memory of all sessions together. Zero means 512 MiB a core, and at least 1 GiB.
+	MemoryBytes int64
+}
+
+// Engine is one DuckDB instance, whose sessions share its memory and threads.
+type Engine struct {
+	db       *sql.DB
+	sessions atomic.Int64
+}
+
+// bytesPerThread is the memory below which a thread's buffers alone can exhaust the limit.
+const bytesPerThread = 256 << 20
+
+// Open starts an engine. It never downloads or loads an extension.
+func Open(o Options) (*Engine, error) {
+	cores := int64(runtime.GOMAXPROCS(0))
+	if o.MemoryBytes == 0 {
+		o.MemoryBytes = max(cores, 2) * 2 * bytesPerThread
+	}
+	settings := url.Values{
+		"autoinstall_known_extensions": {"false"},
+		"autoload_known_extensions":    {"false"},
+		"temp_directory":               {o.SpillDir},
+		"memory_limit":                 {fmt.Sprintf("%dB", o.MemoryBytes)},
+		"threads":                      {fmt.Sprint(max(1, min(cores, o.MemoryBytes/bytesPerThread)))},
+	}
+	connector, err := driver.NewConnector("?"+settings.Encode(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("start DuckDB: %w", err)
+	}
+	e := &Engine{db: sql.OpenDB(connector)}
+	// A connection keeps its session's default catalog, so none is used twice.
+	e.db.SetMaxIdleConns(0)
+	// The calendar, like the zone, would otherwise follow the machine's settings.
+	if _, err := e.db.Exec("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_external_file_cache = false"); err != nil {
+		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), e.Close())
+	}
+	return e, nil
+}
+
+// Session opens a session with an in-memory catalog of its own.
+func (e *Engine) Session(ctx context.Context) (engine.Session, error) {
+	conn, err := e.db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{conn: conn, catalog: fmt.Sprintf("_atlas_session_%d", e.sessions.Add(1))}
+	if err := s.exec(ctx, fmt.Sprintf("ATTACH ':memory:' AS %[1]s; USE %[1]s", s.catalog)); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return s, nil
+}
+
+// Parse implements engine.Parser. A statement that has no tree gives one with an error field.
+func (e *Engine) Parse(ctx context.Context, statement string) (json.RawMessage, error) {
+	var tree []byte
+	err := e.db.QueryRowContext(ctx, "SELECT json_serialize_sql("+sqltext.Text(statement)+")::VARCHAR").Scan(&tree)
+	return tree, err
+}
+
+// Unparse implements engine.Parser.
+func (e *Engine) Unparse(ctx context.Context, tree json.RawMessage) (string, error) {
+	var statement string
+	err := e.db.QueryRowContext(ctx, "SELECT json_deserialize_sql(?::VARCHAR::JSON)", string(tree)).Scan(&statement)
+	return statement, err
+}
+
+// Close frees the engine and removes what it spilled.
+func (e *Engine) Close() error { return e.db.Close() }

@@ -1,0 +1,167 @@
+package duckdb
+
+import (
+	"context"
+	sqldriver "database/sql/driver"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	driver "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// maskTable holds the rows of every bitmap that the session has scanned with, numbered like row ids.
+const maskTable = schema.Reserved + "masks"
+
+// globEscaper keeps DuckDB from reading a path as a pattern.
+var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+func (s *session) Scan(ctx context.Context, scan engine.Scan) (string, error) {
+	if len(scan.Files) == 0 {
+		fields := sqltext.Map(scan.Columns, func(c engine.ScanColumn) schema.Field { return c.Field })
+		if scan.RowIDs {
+			fields = append(fields, schema.Field{Name: engine.RowID, Type: schema.Of(schema.Long)})
+		}
+		return engine.Empty(s, fields), nil
+	}
+	var whole, only, except []engine.ScanFile
+	for _, f := range scan.Files {
+		switch {
+		case f.Only != nil:
+			if f.Except != nil {
+				f.Only = roaring64.AndNot(f.Only, f.Except)
+			}
+			only = append(only, f)
+		case f.Except != nil:
+			except = append(except, f)
+		default:
+			whole = append(whole, f)
+		}
+	}
+	var parts []string
+	for _, masked := range []struct {
+		join  string
+		files []engine.ScanFile
+		mask  func(engine.ScanFile) *roaring64.Bitmap
+	}{
+		{"SEMI", only, func(f engine.ScanFile) *roaring64.Bitmap { return f.Only }},
+		{"ANTI", except, func(f engine.ScanFile) *roaring64.Bitmap { return f.Except }},
+	} {
+		if len(masked.files) == 0 {
+			continue
+		}
+		ids, err := s.loadMasks(ctx, sqltext.Map(masked.files, masked.mask))
+		if err != nil {
+			return "", err
+		}
+		parts = append(parts, fmt.Sprintf("%s %s JOIN %s AS m ON m.id = %s",
+			s.selectFiles(scan, masked.files), masked.join, maskTable, rowNumber(ids)))
+	}
+	if len(whole) > 0 {
+		parts = append(parts, s.selectFiles(scan, whole))
+	}
+	return sqltext.UnionAll(parts...), nil
+}
+
+// selectFiles reads the stored columns under generated names, so that none hides DuckDB's virtual columns.
+func (s *session) selectFiles(scan engine.Scan, files []engine.ScanFile) string {
+	var mapping, items []string
+	constants := 0
+	for i, c := range scan.Columns {
+		var value string
+		if c.Constant {
+			value = s.constant(c.Field.Type, sqltext.Map(files, func(f engine.ScanFile) *string { return f.Constants[constants] }))
+			constants++
+		} else {
+			key := sqltext.Text(c.Stored.Name)
+			if scan.ByFieldID {
+				key = fmt.Sprint(c.FieldID)
+			}
+			mapping = append(mapping, fmt.Sprintf("%s: {name: 'c%d', type: %s, default_value: NULL}", key, i, sqltext.Text(s.TypeName(c.Stored.Type))))
+			value = rename(fmt.Sprintf("f.c%d", i), c.Stored.Type, c.Field.Type, 0)
+		}
+		items = append(items, value+" AS "+sqltext.Name(c.Field.Name))
+	}
+	if len(mapping) == 0 {
+		mapping = []string{"'" + schema.Reserved + "none': {name: 'none', type: 'BOOLEAN', default_value: NULL}"}
+	}
+	if scan.RowIDs {
+		items = append(items, rowNumber(sqltext.Map(files, func(f engine.ScanFile) int { return f.ID }))+" AS "+engine.RowID)
+	}
+	paths := sqltext.Map(files, func(f engine.ScanFile) string { return f.Path })
+	return fmt.Sprintf("SELECT %s FROM read_parquet(%s, hive_partitioning = false, schema = MAP {%s}) AS f",
+		sqltext.List(items), pathList(paths), sqltext.List(mapping))
+}
+
+func pathList(paths []string) string {
+	return "[" + sqltext.List(sqltext.Map(paths, func(path string) string { return sqltext.Text(globEscaper.Replace(path)) })) + "]"
+}
+
+func (s *session) constant(t schema.Type, values []*string) string {
+	return perFile(sqltext.Map(values, func(v *string) string {
+		switch {
+		case v == nil:
+			return "CAST(NULL AS " + s.TypeName(t) + ")"
+		case t.Kind == schema.Binary:
+			return fmt.Sprintf("unhex('%x')", *v)
+		default:
+			return fmt.Sprintf("CAST(%s AS %s)", sqltext.Text(*v), s.TypeName(t))
+		}
+	}))
+}
+
+// perFile picks the constant that belongs to a row's file.
+func perFile(values []string) string {
+	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
+		return values[0]
+	}
+	return "([" + sqltext.List(values) + "])[CAST(f.file_index AS BIGINT) + 1]"
+}
+
+func rowNumber(ids []int) string {
+	bases := sqltext.Map(ids, func(id int) string { return strconv.FormatInt(int64(id)<<engine.RowBits, 10) })
+	return "(" + perFile(bases) + " + f.file_row_number)"
+}
+
+// loadMasks puts in maskTable those bitmaps that are not there yet, and returns the number of each.
+func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([]int, error) {
+	if s.masks == nil {
+		if err := s.exec(ctx, "CREATE TABLE "+maskTable+" (id BIGINT NOT NULL)"); err != nil {
+			return nil, err
+		}
+		s.masks = map[*roaring64.Bitmap]int{}
+	}
+	var fresh []*roaring64.Bitmap
+	ids := sqltext.Map(bitmaps, func(b *roaring64.Bitmap) int {
+		if _, ok := s.masks[b]; !ok {
+			s.masks[b] = len(s.masks)
+			fresh = append(fresh, b)
+		}
+		return s.masks[b]
+	})
+	if len(fresh) == 0 {
+		return ids, nil
+	}
+	return ids, s.conn.Raw(func(raw any) error {
+		appender, err := driver.NewAppender(raw.(sqldriver.Conn), s.catalog, "main", maskTable)
+		if err != nil {
+			return err
+		}
+		for _, b := range fresh {
+			base := int64(s.masks[b]) << engine.RowBits
+			for rows := b.Iterator(); rows.HasNext() && err == nil; {
+				if row := rows.Next(); row < 1<<engine.RowBits {
+					err = appender.AppendRow(base + int64(row))
+				}
+			}
+		}
+		return errors.Join(err, appender.Close())
+	})
+}

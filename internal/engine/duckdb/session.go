@@ -1,0 +1,121 @@
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+type session struct {
+	dialect
+	conn    *sql.Conn
+	catalog string
+	names   int
+	masks   map[*roaring64.Bitmap]int
+}
+
+func (s *session) newName() string {
+	s.names++
+	return fmt.Sprintf("%s%d", schema.Reserved, s.names)
+}
+
+func (s *session) exec(ctx context.Context, statement string) error {
+	_, err := s.conn.ExecContext(ctx, statement)
+	return explain(ctx, err)
+}
+
+// explain drops DuckDB's excerpt of a statement that Atlas generated, which would tell the user nothing.
+func explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	message, excerpt, _ := strings.Cut(err.Error(), "\n\nLINE ")
+	if strings.HasPrefix(message, "Out of Memory") {
+		message, _, _ = strings.Cut(message, "\n")
+		return fmt.Errorf("%s; allow more with --memory", message)
+	}
+	if strings.Contains(excerpt, schema.Reserved) || strings.Contains(excerpt, ") AS ") {
+		return errors.New(message)
+	}
+	return err
+}
+
+func (s *session) Define(ctx context.Context, table, query string) error {
+	statement := fmt.Sprintf("CREATE OR REPLACE VIEW %s AS %s", sqltext.Table(table), query)
+	if layer, _, ok := strings.Cut(table, "."); ok {
+		statement = fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; %s", sqltext.Name(layer), statement)
+	}
+	return s.exec(ctx, statement)
+}
+
+func (s *session) Adopt(ctx context.Context, statement string) (string, error) {
+	name := s.newName()
+	err := s.exec(ctx, fmt.Sprintf("CREATE VIEW %s AS\n%s", name, statement))
+	if err != nil && strings.Contains(err.Error(), "PIVOT") {
+		// A view cannot take its columns from the data.
+		rows, err := s.Materialize(ctx, statement)
+		return rows.SQL, err
+	}
+	return "SELECT * FROM " + name, err
+}
+
+func (s *session) Materialize(ctx context.Context, query string) (engine.Relation, error) {
+	name := s.newName()
+	rows := engine.Relation{SQL: "SELECT * FROM " + name}
+	err := s.conn.QueryRowContext(ctx, fmt.Sprintf("CREATE TABLE %s AS\n%s", name, query)).Scan(&rows.Rows)
+	return rows, explain(ctx, err)
+}
+
+func (s *session) Describe(ctx context.Context, query string) ([]engine.Column, error) {
+	var columns []engine.Column
+	err := s.stream(ctx, "DESCRIBE\n"+query, func(row []*string) error {
+		columns = append(columns, engine.Column{Name: *row[0], Type: *row[1]})
+		return nil
+	})
+	return columns, err
+}
+
+func (s *session) Query(ctx context.Context, query string, row func([]*string) error) error {
+	return s.stream(ctx, "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ("+query+") AS t", row)
+}
+
+func (s *session) stream(ctx context.Context, statement string, each func([]*string) error) error {
+	rows, err := s.conn.QueryContext(ctx, statement)
+	if err != nil {
+		return explain(ctx, err)
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	targets := make([]any, len(columns))
+	for rows.Next() {
+		row := make([]*string, len(columns))
+		for i := range row {
+			targets[i] = &row[i]
+		}
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if err := each(row); err != nil {
+			return err
+		}
+	}
+	return explain(ctx, rows.Err())
+}
+
+func (s *session) Close() error {
+	return errors.Join(s.exec(context.Background(), "USE memory; DETACH "+s.catalog), s.conn.Close())
+}

@@ -1,0 +1,120 @@
+package duckdb
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	driver "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// A partition's folder carries its value behind one of these letters, which tell NULL from any text.
+const (
+	nullMark  = "n"
+	valueMark = "v"
+)
+
+func (s *session) Write(ctx context.Context, query string, layout engine.Layout) ([]engine.File, error) {
+	partitions, err := layout.Columns.Select(layout.PartitionBy)
+	if err != nil {
+		return nil, err
+	}
+	items := sqltext.Map(layout.Columns.Without(layout.PartitionBy...).Names(), sqltext.Name)
+	options := []string{"FORMAT parquet", "COMPRESSION snappy", "WRITE_BLOOM_FILTER false", "RETURN_FILES"}
+	var folders []string
+	for i, f := range partitions {
+		folders = append(folders, fmt.Sprintf("%s%d", schema.Reserved, i))
+		items = append(items, fmt.Sprintf("coalesce('%s' || %s, '%s') AS %s", valueMark, partitionText(f), nullMark, folders[i]))
+	}
+	if err := os.MkdirAll(layout.Dir, 0o777); err != nil {
+		return nil, err
+	}
+	target := layout.Dir
+	if len(folders) > 0 {
+		options = append(options, "PARTITION_BY ("+sqltext.List(folders)+")")
+	} else if layout.FileSize == 0 {
+		target = filepath.Join(target, "data_0.parquet")
+	}
+	if layout.FileSize > 0 {
+		options = append(options, fmt.Sprintf("FILE_SIZE_BYTES %d", layout.FileSize))
+	}
+	files, err := s.copy(ctx, fmt.Sprintf("COPY (SELECT %s FROM (%s) AS t) TO %s (%s)",
+		sqltext.List(items), query, sqltext.Text(target), sqltext.List(options)))
+	if err != nil {
+		return nil, err
+	}
+	for i := range files {
+		if files[i].Partition, err = partitionOf(files[i].Path, partitions); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (s *session) copy(ctx context.Context, statement string) ([]engine.File, error) {
+	var rows int64
+	var paths driver.Composite[[]string]
+	if err := s.conn.QueryRowContext(ctx, statement).Scan(&rows, &paths); err != nil || rows == 0 {
+		return nil, explain(ctx, err)
+	}
+	if len(paths.Get()) == 1 {
+		return []engine.File{{Path: paths.Get()[0], Rows: rows}}, nil
+	}
+	var files []engine.File
+	err := s.Query(ctx, "SELECT file_name, num_rows FROM parquet_file_metadata("+pathList(paths.Get())+") WHERE num_rows > 0", func(row []*string) error {
+		rows, err := strconv.ParseInt(*row[1], 10, 64)
+		files = append(files, engine.File{Path: *row[0], Rows: rows})
+		return err
+	})
+	// Files are numbered in the order written, so a shorter name is an earlier one.
+	slices.SortFunc(files, func(a, b engine.File) int {
+		if len(a.Path) != len(b.Path) {
+			return len(a.Path) - len(b.Path)
+		}
+		return strings.Compare(a.Path, b.Path)
+	})
+	return files, err
+}
+
+// partitionText spells a column as the Delta protocol spells partition values.
+func partitionText(f schema.Field) string {
+	name := sqltext.Name(f.Name)
+	switch f.Type.Kind {
+	case schema.Timestamp:
+		return "strftime(" + name + ", '%Y-%m-%dT%H:%M:%S.%fZ')"
+	case schema.TimestampNTZ:
+		return "strftime(" + name + ", '%Y-%m-%d %H:%M:%S.%f')"
+	case schema.Binary:
+		return "decode(" + name + ")"
+	case schema.Float, schema.Double:
+		return "replace(replace(CAST(" + name + " AS VARCHAR), 'inf', 'Infinity'), 'nan', 'NaN')"
+	default:
+		return "CAST(" + name + " AS VARCHAR)"
+	}
+}
+
+func partitionOf(path string, partitions schema.Schema) (map[string]*string, error) {
+	values := map[string]*string{}
+	for _, f := range slices.Backward(partitions) {
+		path = filepath.Dir(path)
+		_, escaped, _ := strings.Cut(filepath.Base(path), "=")
+		marked, err := url.PathUnescape(escaped)
+		if err != nil {
+			return nil, fmt.Errorf("partition column %q: %w", f.Name, err)
+		}
+		values[f.Name] = nil
+		if value, ok := strings.CutPrefix(marked, valueMark); ok && value != "" {
+			values[f.Name] = &value
+		}
+	}
+	return values, nil
+}

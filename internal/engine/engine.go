@@ -1,0 +1,127 @@
+// Package engine is the contract for running SQL: Parquet files in, Parquet files out.
+// An engine knows nothing of Delta logs and never commits.
+//
+// Relations pass between calls as the text of a SELECT, which is valid until the session closes.
+package engine
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/atlas/atlas/internal/schema"
+)
+
+// RowID is the column that Scan.RowIDs adds: a file's ID shifted left by RowBits, plus the row's index in it.
+const (
+	RowID   = schema.Reserved + "row"
+	RowBits = 40
+)
+
+// Engine runs sessions side by side.
+type Engine interface {
+	Session(ctx context.Context) (Session, error)
+	Close() error
+}
+
+// Session is a private namespace in UTC, for use by one goroutine.
+type Session interface {
+	Dialect
+	// Scan returns a query for the rows of Parquet files.
+	Scan(ctx context.Context, scan Scan) (string, error)
+	// Define lets users' SQL read a query under a table's name, replacing an earlier definition.
+	Define(ctx context.Context, table, query string) error
+	// Adopt turns a user's whole statement, with any comments and final semicolon, into a query that can be nested.
+	Adopt(ctx context.Context, statement string) (string, error)
+	// Materialize evaluates a query once, spilling to disk if need be.
+	Materialize(ctx context.Context, query string) (Relation, error)
+	// Describe returns a query's columns without evaluating it.
+	Describe(ctx context.Context, query string) ([]Column, error)
+	// Query streams rows, each value as the engine spells it in text, or nil for NULL.
+	Query(ctx context.Context, query string, row func([]*string) error) error
+	// Write evaluates a query into new files. It returns no empty file.
+	Write(ctx context.Context, query string, layout Layout) ([]File, error)
+	Close() error
+}
+
+// Dialect spells what engines spell differently.
+type Dialect interface {
+	// TypeName spells a Delta type.
+	TypeName(t schema.Type) string
+	// Stored converts a column of a query to the field's Delta type, failing on a value that does not fit.
+	Stored(c Column, f schema.Field) string
+	// Exposed converts a stored column to the type that users' SQL sees.
+	Exposed(f schema.Field) string
+	// Series is a select-list expression that repeats its row count times.
+	Series(count string) string
+	// Fail is an expression that fails the query with a message, itself an expression.
+	Fail(message string) string
+}
+
+// Parser converts between a statement and DuckDB's JSON form of its syntax tree.
+type Parser interface {
+	Parse(ctx context.Context, statement string) (json.RawMessage, error)
+	Unparse(ctx context.Context, tree json.RawMessage) (string, error)
+}
+
+// Relation is an evaluated query.
+type Relation struct {
+	SQL  string
+	Rows int64
+}
+
+// Column is a column of a query, with its type in SQL spelling.
+type Column struct {
+	Name, Type string
+}
+
+// Scan describes rows in Parquet files. A file's path adds no column.
+type Scan struct {
+	// Columns are the result's columns, in order.
+	Columns []ScanColumn
+	Files   []ScanFile
+	// ByFieldID matches top-level columns by ScanColumn.FieldID instead of by name.
+	ByFieldID bool
+	RowIDs    bool
+}
+
+// ScanColumn is a column of a Scan. Where a file lacks it, it is NULL; a narrower stored type is widened.
+type ScanColumn struct {
+	Field schema.Field
+	// Stored has the field's shape, with the names that the files use.
+	Stored  schema.Field
+	FieldID int32
+	// Constant columns are not in the files: they come from ScanFile.Constants, in order.
+	Constant bool
+}
+
+// ScanFile is a file of a Scan.
+type ScanFile struct {
+	Path string
+	ID   int
+	// Constants are spelled as Delta spells partition values.
+	Constants []*string
+	// Only and Except select rows by index. They must not change while the session is open.
+	Only, Except *roaring64.Bitmap
+}
+
+// Layout says how Write splits its rows into files.
+type Layout struct {
+	// Dir is a folder that does not exist yet.
+	Dir string
+	// Columns are the query's columns, which already have their Delta types.
+	Columns schema.Schema
+	// PartitionBy names columns that are left out of the files.
+	PartitionBy []string
+	// FileSize is the size, in bytes, at which another file is begun. Zero asks for one file a partition.
+	FileSize int64
+}
+
+// File is a file that Write made.
+type File struct {
+	Path string
+	Rows int64
+	// Partition holds the values of Layout.PartitionBy, as Delta spells them.
+	Partition map[string]*string
+}
