@@ -1,0 +1,129 @@
+package schedule
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/atlas/atlas/pipeline"
+)
+
+// Status is the state of a run or of a block.
+type Status string
+
+// The states.
+const (
+	Running   Status = "running"
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+	// Skipped means not started, because something before it failed.
+	Skipped Status = "skipped"
+)
+
+// Summary is what `atlas run --json` prints.
+type Summary struct {
+	Format int      `json:"format"`
+	Status Status   `json:"status"`
+	Runs   []Record `json:"runs"`
+	// Overwritten lists the tables whose rows were replaced wholesale.
+	Overwritten []string `json:"overwritten"`
+}
+
+// Record is one run of one pipeline, as it is stored and printed.
+type Record struct {
+	Format int `json:"format"`
+	Header
+	Status   Status    `json:"status"`
+	Finished time.Time `json:"finished,omitzero"`
+	Options  Options   `json:"options"`
+	// Inputs are the versions that the run pinned, and Bookmarks those that it wrote.
+	Inputs    []pipeline.Ref   `json:"inputs,omitempty"`
+	Bookmarks map[string]int64 `json:"bookmarks,omitempty"`
+	Blocks    []Result         `json:"blocks"`
+	Error     *Error           `json:"error,omitempty"`
+}
+
+// Result is what one block did.
+type Result struct {
+	Block    string `json:"block"`
+	Kind     string `json:"kind"`
+	Status   Status `json:"status"`
+	Strategy string `json:"strategy,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	// RowsRead counts the rows of the delivery, or the inputs' net changes and the rows of the input files opened.
+	RowsRead int64 `json:"rows_read"`
+	// Counts are those of the block's main output or its target.
+	Counts
+	// Keys counts the groups that were computed again.
+	Keys    int64   `json:"keys,omitempty"`
+	Seconds float64 `json:"seconds"`
+
+	Inputs  []pipeline.Ref `json:"inputs,omitempty"`
+	Outputs []Output       `json:"outputs,omitempty"`
+	// Sources are the objects that make up the delivery, and SkippedFiles those left out on request.
+	Sources      []Object `json:"sources,omitempty"`
+	SkippedFiles []Object `json:"skipped_files,omitempty"`
+	// Target says where a replica is.
+	Target string  `json:"target,omitempty"`
+	Checks []Check `json:"checks,omitempty"`
+	// Report names the quality report within the lake.
+	Report string   `json:"report,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
+	Error  *Error   `json:"error,omitempty"`
+}
+
+// Counts are numbers of rows.
+type Counts struct {
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	Deleted  int64 `json:"deleted"`
+}
+
+// Output is a table after a block.
+type Output struct {
+	pipeline.Ref
+	// Before is the version that the block found, or -1 if it created the table.
+	Before      int64 `json:"before"`
+	Committed   bool  `json:"committed"`
+	Overwritten bool  `json:"overwritten,omitempty"`
+	Counts
+}
+
+// Object is a delivered file.
+type Object struct {
+	Name       string    `json:"name"`
+	Size       int64     `json:"size"`
+	Generation string    `json:"generation,omitempty"`
+	Checksum   string    `json:"checksum"`
+	Modified   time.Time `json:"modified,omitzero"`
+}
+
+// Check is how many of the rows examined failed one check.
+type Check struct {
+	Name   string `json:"name"`
+	Action string `json:"action"`
+	Failed int64  `json:"failed"`
+}
+
+// Note adds a remark for the summary.
+func (r *Result) Note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// Refs returns the references to the block's outputs.
+func (r Result) Refs() []pipeline.Ref {
+	refs := make([]pipeline.Ref, len(r.Outputs))
+	for i, o := range r.Outputs {
+		refs[i] = o.Ref
+	}
+	return refs
+}
+
+// Err returns the error of the first run that failed.
+func (s Summary) Err() error {
+	for _, r := range s.Runs {
+		if r.Error != nil {
+			return r.Error.Err()
+		}
+	}
+	return nil
+}
