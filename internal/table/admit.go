@@ -1,0 +1,122 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// rule is a condition that every stored row must meet. NULL does not meet it.
+type rule struct {
+	condition string
+	// broken completes "a row ...".
+	broken string
+}
+
+// admit refuses rows that lie outside the slice or break a constraint of the table.
+func (w *Writer) admit(ctx context.Context, rows string) error {
+	shown := w.key
+	if len(shown) == 0 {
+		shown = w.Schema.Names()[:min(len(w.Schema), 6)]
+	}
+	for _, r := range w.rules() {
+		bad, err := engine.Sample(ctx, w.session,
+			fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE NOT coalesce((\n%s\n), FALSE)", sqltext.Names(shown), rows, r.condition), 1)
+		if err != nil {
+			return fmt.Errorf("table %s: cannot tell whether a row %s: %w", w.table.Name, r.broken, err)
+		}
+		if len(bad) > 0 {
+			return fault.Rejected.Errorf("table %s: a row %s (%s)", w.table.Name, r.broken, engine.Show(shown, bad[0]))
+		}
+	}
+	return nil
+}
+
+func (w *Writer) rules() []rule {
+	var rules []rule
+	if s := w.slice; s.keys != nil {
+		rules = append(rules, rule{
+			fmt.Sprintf("CAST(%s AS %s) IN (%s)", sqltext.Name(s.column.Name), w.session.TypeName(schema.Of(schema.String)), sqltext.List(sqltext.Map(s.values, sqltext.Text))),
+			fmt.Sprintf("lies outside the block's slice, where %s is one of %q", s.column.Name, s.values),
+		})
+	}
+	for _, f := range w.Schema {
+		if terms := present(sqltext.Name(f.Name), f.Type, f.Required, 0); len(terms) > 0 {
+			rules = append(rules, rule{strings.Join(terms, " AND "), fmt.Sprintf("breaks NOT NULL in the column %q", f.Name)})
+		}
+	}
+	if w.base != nil {
+		for _, c := range w.base.Constraints() {
+			rules = append(rules, rule{fromSpark(c.SQL), fmt.Sprintf("breaks the constraint %s: %s", c.Name, c.SQL)})
+		}
+	}
+	return rules
+}
+
+// present lists the conditions under which a value, and what is inside it, is NULL only where it may be.
+func present(value string, t schema.Type, required bool, depth int) []string {
+	var inner []string
+	for _, f := range t.Fields {
+		inner = append(inner, present("("+value+")."+sqltext.Name(f.Name), f.Type, f.Required, depth)...)
+	}
+	if t.Elem != nil {
+		item, items := fmt.Sprintf("%sitem%d", schema.Reserved, depth), value
+		if t.Kind == schema.Map {
+			items = "map_values(" + value + ")"
+		}
+		if terms := present(item, *t.Elem, t.ElemRequired, depth+1); len(terms) > 0 {
+			inner = append(inner, fmt.Sprintf("len(list_filter(%s, lambda %s: NOT (%s))) = 0", items, item, strings.Join(terms, " AND ")))
+		}
+	}
+	var terms []string
+	if required {
+		terms = append(terms, value+" IS NOT NULL")
+	}
+	if len(inner) > 0 {
+		terms = append(terms, fmt.Sprintf("(%s IS NULL OR %s)", value, strings.Join(inner, " AND ")))
+	}
+	return terms
+}
+
+// sparkQuoted matches a name in backticks, or a text in either kind of quote.
+var sparkQuoted = regexp.MustCompile("`(?:[^`]|``)*`" + `|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"`)
+
+var sparkEscapes = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\"`, `"`, `\n`, "\n", `\t`, "\t", `\r`, "\r")
+
+// fromSpark rewrites the quoting of a constraint, which is stored in Spark's SQL.
+func fromSpark(expression string) string {
+	return sparkQuoted.ReplaceAllStringFunc(expression, func(quoted string) string {
+		quote, content := quoted[:1], quoted[1:len(quoted)-1]
+		content = strings.ReplaceAll(content, quote+quote, quote)
+		if quote == "`" {
+			return sqltext.Name(content)
+		}
+		return sqltext.Text(sparkEscapes.Replace(content))
+	})
+}
+
+func (w *Writer) checkUnique(ctx context.Context, rows string) error {
+	return w.table.CheckUnique(ctx, rows, w.key)
+}
+
+// CheckUnique refuses rows that share a key. Without a key, any rows will do.
+func (t *Table) CheckUnique(ctx context.Context, rows string, key []string) error {
+	const samples = 3
+	if len(key) == 0 {
+		return nil
+	}
+	repeated, err := engine.Sample(ctx, t.ws.Session, fmt.Sprintf(
+		"SELECT %[1]s FROM (%[2]s) AS t GROUP BY %[1]s HAVING count(*) > 1 ORDER BY %[1]s", sqltext.Names(key), rows), samples)
+	if err != nil || len(repeated) == 0 {
+		return err
+	}
+	shown := sqltext.Map(repeated, func(row []*string) string { return "(" + engine.Show(key, row) + ")" })
+	return fault.Rejected.Errorf("table %s: duplicate key: more than one row has %s; remove the duplicates or change the Key",
+		t.Name, strings.Join(shown, ", "))
+}

@@ -1,0 +1,105 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// Thresholds say when compaction is worth its cost.
+type Thresholds struct {
+	// SmallFiles is how many small files a partition may gather.
+	SmallFiles int
+	// DeletedShare is the share of a file's rows that a deletion vector may hide.
+	DeletedShare float64
+}
+
+var (
+	// Routine is for upkeep after a commit.
+	Routine = Thresholds{SmallFiles: 12, DeletedShare: 0.2}
+	// Thorough leaves no deletion vector, and at most one small file in a partition.
+	Thorough = Thresholds{SmallFiles: 1}
+)
+
+// Compaction is the outcome of Compact.
+type Compaction struct {
+	// Snapshot is the table afterwards.
+	Snapshot       *delta.Snapshot
+	Removed, Added int
+}
+
+// Compact merges small files and rewrites heavily masked ones, among those that the filter accepts.
+// It changes no row, so the change feed shows nothing of it, and commits nothing if there is no work.
+func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool) (Compaction, error) {
+	batches := compactionBatches(snap, limits, filter)
+	if len(batches) == 0 {
+		return Compaction{Snapshot: snap}, nil
+	}
+	if err := snap.Writable(); err != nil {
+		return Compaction{}, fmt.Errorf("table %s: %w", t.Name, err)
+	}
+	key := Key(snap)
+	if _, err := snap.Schema.Select(key); err != nil {
+		key = nil
+	}
+	change := delta.Change{Operation: "OPTIMIZE", Rearrange: true}
+	for _, batch := range batches {
+		rows, err := t.scan(ctx, snap, snap.Schema, batch, false)
+		if err != nil {
+			return Compaction{}, err
+		}
+		staged, err := t.stage(ctx, "SELECT * FROM ("+rows+") AS t"+orderBy(key), snap.Schema, snap.Metadata.PartitionColumns)
+		if err != nil {
+			return Compaction{}, err
+		}
+		added, err := t.upload(ctx, staged, snap.Schema, snap.Metadata.PartitionColumns, delta.NewDataPath)
+		if err != nil {
+			return Compaction{}, err
+		}
+		change.Add, change.Remove = append(change.Add, added...), append(change.Remove, filesOf(batch)...)
+	}
+	change.Metrics = map[string]string{"numRemovedFiles": strconv.Itoa(len(change.Remove)), "numAddedFiles": strconv.Itoa(len(change.Add))}
+	next, err := t.Log.Commit(ctx, snap, change)
+	if err != nil {
+		return Compaction{}, fmt.Errorf("table %s: %w", t.Name, err)
+	}
+	return Compaction{Snapshot: next, Removed: len(change.Remove), Added: len(change.Add)}, nil
+}
+
+// compactionBatches groups the files to rewrite. Those of a batch are sorted together.
+func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool) [][]member {
+	heavy := func(m member) bool {
+		live, known := snap.Rows([]delta.File{m.File})
+		return m.DeletionVector != nil &&
+			(!known || float64(m.DeletionVector.Cardinality) > limits.DeletedShare*float64(live+m.DeletionVector.Cardinality))
+	}
+	var batches [][]member
+	small := map[string][]member{}
+	for _, m := range everyFile(snap) {
+		switch {
+		case !filter(m.File):
+		case m.Size < smallFileSize:
+			partition := fmt.Sprint(sqltext.Map(constantsOf(snap, snap.Schema, m.File), func(v *string) string {
+				if v == nil {
+					return ""
+				}
+				return strconv.Quote(*v)
+			}))
+			small[partition] = append(small[partition], m)
+		case heavy(m):
+			batches = append(batches, []member{m})
+		}
+	}
+	for _, partition := range slices.Sorted(maps.Keys(small)) {
+		// A small file's vector costs little, so in routine upkeep it waits for the next merge.
+		if files := small[partition]; len(files) > limits.SmallFiles || limits.DeletedShare == 0 && heavy(files[0]) {
+			batches = append(batches, files)
+		}
+	}
+	return batches
+}

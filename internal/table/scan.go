@@ -1,0 +1,215 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/store"
+)
+
+const (
+	// transfers is how many objects are moved at once.
+	transfers = 16
+	// maxPruneValues bounds the values held in memory to rule out files. More than that match nearly every file.
+	maxPruneValues = 250_000
+)
+
+// Restriction says that only rows matter whose column has one of a query's values, NULL included.
+type Restriction struct {
+	Column string
+	// Values is a query of one column.
+	Values string
+}
+
+// Rows returns a query for a snapshot's rows. It leaves out files that no restriction can match,
+// before they are fetched, but does not filter the rows of the others.
+func (t *Table) Rows(ctx context.Context, snap *delta.Snapshot, restrictions ...Restriction) (string, error) {
+	files, err := t.prune(ctx, snap, everyFile(snap), restrictions)
+	if err != nil {
+		return "", err
+	}
+	return t.scan(ctx, snap, snap.Schema, files, false)
+}
+
+// Count returns the number of a snapshot's rows, from the log alone where it has statistics.
+func (t *Table) Count(ctx context.Context, snap *delta.Snapshot) (int64, error) {
+	return t.count(ctx, snap, everyFile(snap))
+}
+
+// member is a file of a snapshot.
+type member struct {
+	delta.File
+	// id is the file's index in Snapshot.Files.
+	id int
+	// hidden, if set, stands in for the file's deletion vector.
+	hidden *roaring64.Bitmap
+}
+
+func everyFile(snap *delta.Snapshot) []member {
+	members := make([]member, len(snap.Files))
+	for i, f := range snap.Files {
+		members[i] = member{File: f, id: i}
+	}
+	return members
+}
+
+func filesOf(members []member) []delta.File {
+	return sqltext.Map(members, func(m member) delta.File { return m.File })
+}
+
+func (t *Table) count(ctx context.Context, snap *delta.Snapshot, files []member) (int64, error) {
+	if len(files) == 0 {
+		return 0, nil
+	}
+	if n, known := snap.Rows(filesOf(files)); known {
+		return n, nil
+	}
+	rows, err := t.scan(ctx, snap, snap.Schema, files, false)
+	if err != nil {
+		return 0, err
+	}
+	return engine.Count(ctx, t.ws.Session, rows)
+}
+
+func (t *Table) prune(ctx context.Context, snap *delta.Snapshot, files []member, restrictions []Restriction) ([]member, error) {
+	for _, r := range restrictions {
+		// Looking at the keys costs more than opening one local file.
+		if len(files) == 0 || len(snap.Files) == 1 && store.IsLocal(t.Log.Store().URI()) {
+			break
+		}
+		field, ok := snap.Schema.Find(r.Column)
+		if !ok || field.Type.Nested() || field.Type.Kind == schema.Binary {
+			continue
+		}
+		rows, err := engine.Sample(ctx, t.ws.Session, "SELECT DISTINCT * FROM ("+r.Values+") AS t", maxPruneValues+1)
+		if err != nil {
+			return nil, err
+		}
+		if len(rows) > maxPruneValues {
+			continue
+		}
+		var values []string
+		for _, row := range rows {
+			if row[0] != nil {
+				values = append(values, *row[0])
+			}
+		}
+		keys := delta.NewKeySet(field, values, len(values) < len(rows))
+		files = slices.DeleteFunc(slices.Clone(files), func(m member) bool { return !snap.MayContain(m.File, keys) })
+	}
+	return files, nil
+}
+
+// scan reads files of a snapshot as the given columns. One that the snapshot lacks is NULL.
+func (t *Table) scan(ctx context.Context, snap *delta.Snapshot, columns schema.Schema, files []member, rowIDs bool) (string, error) {
+	paths, err := t.fetch(ctx, sqltext.Map(files, func(m member) string { return m.Path }))
+	if err != nil {
+		return "", err
+	}
+	if err := t.loadVectors(ctx, files); err != nil {
+		return "", err
+	}
+	scan := scanOf(snap, columns)
+	scan.RowIDs = rowIDs
+	for i, m := range files {
+		hidden := m.hidden
+		if hidden == nil {
+			hidden = t.deleted(m.File)
+		}
+		scan.Files = append(scan.Files, engine.ScanFile{Path: paths[i], ID: m.id, Constants: constantsOf(snap, columns, m.File), Except: hidden})
+		if !t.scanned[m.Path] {
+			t.scanned[m.Path] = true
+			n, _ := snap.Rows([]delta.File{m.File})
+			t.read += n
+		}
+	}
+	return t.ws.Session.Scan(ctx, scan)
+}
+
+// deleted returns a vector that loadVectors has read, or nil for a file without one.
+func (t *Table) deleted(f delta.File) *roaring64.Bitmap {
+	if f.DeletionVector == nil {
+		return nil
+	}
+	return t.vectors[vectorOf{f.Path, *f.DeletionVector}]
+}
+
+func (t *Table) loadVectors(ctx context.Context, files []member) error {
+	loaded := make([]*roaring64.Bitmap, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(transfers)
+	for i, m := range files {
+		if m.DeletionVector != nil && t.deleted(m.File) == nil {
+			group.Go(func() (err error) {
+				loaded[i], err = t.Log.Deleted(ctx, m.File)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("table %s: %w", t.Name, err)
+	}
+	for i, m := range files {
+		if loaded[i] != nil {
+			t.vectors[vectorOf{m.Path, *m.DeletionVector}] = loaded[i]
+		}
+	}
+	return nil
+}
+
+func scanOf(snap *delta.Snapshot, columns schema.Schema) engine.Scan {
+	mapping := snap.ColumnMapping()
+	scan := engine.Scan{ByFieldID: mapping == "id"}
+	for _, f := range columns {
+		c := engine.ScanColumn{Field: f, Stored: f, Constant: partitioned(snap, f)}
+		if mapping != "none" {
+			c.Stored = physical(f)
+			c.FieldID, _ = delta.FieldID(f)
+		}
+		scan.Columns = append(scan.Columns, c)
+	}
+	return scan
+}
+
+func partitioned(snap *delta.Snapshot, f schema.Field) bool {
+	return containsName(snap.Metadata.PartitionColumns, f.Name)
+}
+
+func constantsOf(snap *delta.Snapshot, columns schema.Schema, f delta.File) []*string {
+	var constants []*string
+	for _, column := range columns {
+		if !partitioned(snap, column) {
+			continue
+		}
+		if value, null := snap.Partition(f, column.Name); null {
+			constants = append(constants, nil)
+		} else {
+			constants = append(constants, &value)
+		}
+	}
+	return constants
+}
+
+// physical returns a field under the names that column mapping gives it in the files.
+func physical(f schema.Field) schema.Field {
+	return schema.Field{Name: delta.PhysicalName(f), Type: physicalType(f.Type)}
+}
+
+func physicalType(t schema.Type) schema.Type {
+	if t.Key != nil {
+		t.Key = new(physicalType(*t.Key))
+	}
+	if t.Elem != nil {
+		t.Elem = new(physicalType(*t.Elem))
+	}
+	t.Fields = sqltext.Map(t.Fields, physical)
+	return t
+}

@@ -1,0 +1,260 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// ErrMismatch means that a change cannot be applied to the stored rows, and that reconciling is the way out.
+var ErrMismatch = errors.New("the change does not match the stored rows")
+
+// Writer prepares a change to the rows that a block owns in a table. Nothing is stored before Pending.Commit.
+//
+// Its methods take queries that Conform has shaped.
+type Writer struct {
+	table   *Table
+	session engine.Session
+	// base is nil if the table does not exist yet.
+	base *delta.Snapshot
+	shape
+	slice slice
+	// owned holds the stored files in the slice.
+	owned []member
+}
+
+// Writer returns a writer of rows with the given columns. base is the table's latest snapshot, or nil.
+func (t *Table) Writer(decl pipeline.Table, base *delta.Snapshot, columns schema.Schema) (*Writer, error) {
+	if base != nil {
+		if err := base.Writable(); err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Name, err)
+		}
+	}
+	s, err := shapeOf(decl, base, columns)
+	if err != nil {
+		return nil, t.misdeclared(err)
+	}
+	w := &Writer{table: t, session: t.ws.Session, base: base, shape: s}
+	if w.slice, err = sliceOf(decl.Slice, s.Schema); err != nil {
+		return nil, t.misdeclared(err)
+	}
+	if base != nil {
+		w.owned = slices.DeleteFunc(everyFile(base), func(m member) bool { return !w.slice.holds(base, m.File) })
+	}
+	return w, nil
+}
+
+// Columns returns the table's columns after the change.
+func (w *Writer) Columns() schema.Schema { return w.Schema }
+
+// Key returns the table's key, spelled as its columns are.
+func (w *Writer) Key() []string { return w.key }
+
+// Rebuilds says why any change will replace all the stored rows, or returns "".
+func (w *Writer) Rebuilds() string { return w.rebuild }
+
+// Conform gives a query with the given columns the table's columns and types.
+// The columns named in keep follow them, unchanged.
+func (w *Writer) Conform(query string, columns []engine.Column, keep ...string) string {
+	items := sqltext.Map(w.Schema, func(f schema.Field) string {
+		i := slices.IndexFunc(columns, func(c engine.Column) bool { return containsName([]string{f.Name}, c.Name) })
+		if i < 0 {
+			return engine.Null(w.session, f)
+		}
+		value := w.session.Stored(columns[i], f)
+		if w.MergesEmpty(f.Name) {
+			value = "nullif(" + value + ", '')"
+		}
+		return value + " AS " + sqltext.Name(f.Name)
+	})
+	return fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(append(items, sqltext.Map(keep, sqltext.Name)...)), query)
+}
+
+// ConformStored is Conform for a query whose columns have Delta types already.
+func (w *Writer) ConformStored(query string, s schema.Schema, keep ...string) string {
+	return w.Conform(query, sqltext.Map(s, func(f schema.Field) engine.Column {
+		return engine.Column{Name: f.Name, Type: w.session.TypeName(f.Type)}
+	}), keep...)
+}
+
+// MergesEmpty reports whether the column stores an empty value as NULL, as Delta's partition columns do.
+func (w *Writer) MergesEmpty(column string) bool {
+	f, _ := w.Schema.Find(column)
+	return containsName(w.PartitionColumns, column) && (f.Type.Kind == schema.String || f.Type.Kind == schema.Binary)
+}
+
+// Stored returns a query for the owned rows, in the table's new columns.
+func (w *Writer) Stored(ctx context.Context) (string, error) {
+	return w.scan(ctx, w.owned, false)
+}
+
+// StoredMatching is Stored for the rows that agree with some row of keys on the given columns.
+func (w *Writer) StoredMatching(ctx context.Context, columns []string, keys string) (string, error) {
+	rows, err := w.near(ctx, columns, keys)
+	return sqltext.Project(rows.SQL, w.Schema.Names()), err
+}
+
+func (w *Writer) scan(ctx context.Context, files []member, rowIDs bool) (string, error) {
+	if w.base == nil || w.rebuild != "" {
+		scan := engine.Plain(w.Schema)
+		scan.RowIDs = rowIDs
+		return w.session.Scan(ctx, scan)
+	}
+	return w.table.scan(ctx, w.base, w.Schema, files, rowIDs)
+}
+
+// Nothing returns the change that leaves every row as it is.
+func (w *Writer) Nothing(ctx context.Context) (*Pending, error) {
+	if w.rebuild != "" {
+		return nil, fmt.Errorf("%w: %s", ErrMismatch, w.rebuild)
+	}
+	return w.pending(ctx)
+}
+
+// Overwrite replaces the owned rows. It evaluates the query once.
+func (w *Writer) Overwrite(ctx context.Context, rows string) (*Pending, error) {
+	p, err := w.pending(ctx)
+	if err != nil {
+		return nil, err
+	}
+	replaced := w.owned
+	if w.slice.where != "" {
+		rows = fmt.Sprintf("SELECT * FROM (%s) AS t WHERE %s", rows, w.slice.where)
+		if replaced, err = w.matchingFiles(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if p.Deleted, err = w.table.count(ctx, w.base, replaced); err != nil {
+		return nil, err
+	}
+	if p.data, err = w.stage(ctx, rows, w.Schema); err != nil {
+		return nil, err
+	}
+	written, err := w.scanStaged(ctx, p.data)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.admit(ctx, written); err != nil {
+		return nil, err
+	}
+	if err := w.checkUnique(ctx, written); err != nil {
+		return nil, err
+	}
+	for _, f := range p.data {
+		p.Inserted += f.Rows
+	}
+	p.removed, p.Overwrites = filesOf(replaced), true
+	return p, nil
+}
+
+// Reconcile makes the owned rows equal to the query's, changing only those that differ.
+// Unless repeatable is set, it evaluates the query once.
+func (w *Writer) Reconcile(ctx context.Context, rows string, repeatable bool) (*Pending, error) {
+	if len(w.owned) == 0 || w.rebuild != "" {
+		p, err := w.Overwrite(ctx, rows)
+		if err == nil {
+			p.Overwrites = len(w.owned) > 0
+		}
+		return p, err
+	}
+	if !repeatable {
+		evaluated, err := w.session.Materialize(ctx, rows)
+		if err != nil {
+			return nil, err
+		}
+		rows = evaluated.SQL
+	}
+	if err := w.checkUnique(ctx, rows); err != nil {
+		return nil, err
+	}
+	stored, err := w.Stored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	change, err := engine.Difference(ctx, w.session, w.Schema.Names(), stored, rows)
+	if err != nil {
+		return nil, err
+	}
+	return w.apply(ctx, change, change.Removed.SQL)
+}
+
+// Apply removes and adds exactly the given rows. It fails with ErrMismatch if a row to remove is not stored.
+func (w *Writer) Apply(ctx context.Context, change engine.Delta) (*Pending, error) {
+	if len(w.key) == 0 {
+		return w.apply(ctx, change, change.Removed.SQL)
+	}
+	return w.apply(ctx, change, change.Weighted)
+}
+
+// ApplyWeighted is Apply for rows with an engine.Weight, which may cancel each other.
+func (w *Writer) ApplyWeighted(ctx context.Context, weighted string) (*Pending, error) {
+	change, err := engine.Net(ctx, w.session, w.Schema.Names(), weighted)
+	if err != nil {
+		return nil, err
+	}
+	return w.Apply(ctx, change)
+}
+
+// apply looks for stored rows among those that identify with some row of touching.
+func (w *Writer) apply(ctx context.Context, change engine.Delta, touching string) (*Pending, error) {
+	if change.Rows() == 0 || w.rebuild != "" {
+		return w.Nothing(ctx)
+	}
+	identity := w.key
+	if len(identity) == 0 {
+		identity = w.Schema.Names()
+	}
+	near, err := w.near(ctx, identity, touching)
+	if err != nil {
+		return nil, err
+	}
+	return w.merge(ctx, near, change)
+}
+
+// Replace swaps the owned rows that agree with some row of keys, on the given columns, for the query's rows.
+// Those must agree with keys as well.
+func (w *Writer) Replace(ctx context.Context, columns []string, keys, rows string) (*Pending, error) {
+	if w.rebuild != "" {
+		return w.Nothing(ctx)
+	}
+	near, err := w.near(ctx, columns, keys)
+	if err != nil {
+		return nil, err
+	}
+	change, err := engine.Difference(ctx, w.session, w.Schema.Names(), near.SQL, rows)
+	if err != nil {
+		return nil, err
+	}
+	// Unless the columns are part of the key, an added row's key could belong to a row elsewhere.
+	if len(w.key) > 0 && slices.ContainsFunc(columns, func(c string) bool { return !containsName(w.key, c) }) {
+		return w.Apply(ctx, change)
+	}
+	return w.merge(ctx, near, change)
+}
+
+// near evaluates the owned rows, with their ids, that agree with some row of keys on the columns.
+func (w *Writer) near(ctx context.Context, columns []string, keys string) (engine.Relation, error) {
+	const pruningColumns = 4
+	files := w.owned
+	if w.base != nil {
+		var err error
+		files, err = w.table.prune(ctx, w.base, files, sqltext.Map(columns[:min(len(columns), pruningColumns)], func(c string) Restriction {
+			return Restriction{Column: c, Values: sqltext.Project(keys, []string{c})}
+		}))
+		if err != nil {
+			return engine.Relation{}, err
+		}
+	}
+	rows, err := w.scan(ctx, files, true)
+	if err != nil {
+		return engine.Relation{}, err
+	}
+	return w.session.Materialize(ctx, sqltext.Matching(rows, keys, columns))
+}
