@@ -1,0 +1,165 @@
+package incremental
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sqltree"
+)
+
+// maxInlined bounds the copies of CTEs, which can double with each one that reads another twice.
+const maxInlined = 200
+
+// Query is a parsed statement.
+type Query struct {
+	SQL string
+	// Tables lists the tables that it reads, in order.
+	Tables []string
+	// Volatile, if set, says why it can give other rows from the same tables.
+	Volatile string
+
+	// tree is nil for a statement that has none.
+	tree *sqltree.Node
+}
+
+// Parse finds the tables of one SELECT. For a statement without a syntax tree, from must list them.
+func Parse(ctx context.Context, parser engine.Parser, statement string, from []string) (*Query, error) {
+	q := &Query{SQL: statement, Tables: slices.Clone(from)}
+	var err error
+	q.tree, err = sqltree.Parse(ctx, parser, statement)
+	switch {
+	case errors.Is(err, sqltree.ErrNoTree) && !pivots.MatchString(statement):
+		return nil, errors.New("it must be a SELECT")
+	case errors.Is(err, sqltree.ErrNoTree) && len(from) == 0:
+		return nil, errors.New("the tables that a PIVOT reads cannot be found by parsing: list them in From")
+	case errors.Is(err, sqltree.ErrNoTree):
+		q.Volatile, err = volatileWord(statement), nil
+	case err == nil:
+		q.Volatile = volatility(q.tree)
+		visitTables(q.tree, nil, func(ref, cte *sqltree.Node) {
+			if cte != nil {
+				return
+			}
+			if name := ref.Text("table_name"); strings.ContainsAny(name, "./") {
+				err = fmt.Errorf("%q is quoted as one name: write a table as layer.name, and read a file with Ingest", name)
+			}
+			q.Tables = append(q.Tables, tableName(ref))
+		})
+	}
+	slices.Sort(q.Tables)
+	q.Tables = slices.Compact(q.Tables)
+	return q, err
+}
+
+// HasTree reports whether the statement's columns can be known without its inputs' rows.
+func (q *Query) HasTree() bool { return q.tree != nil }
+
+// PredicateColumns returns the columns that a condition reads. It refuses one that reads anything else.
+func PredicateColumns(ctx context.Context, parser engine.Parser, predicate string) ([]string, error) {
+	tree, err := sqltree.Parse(ctx, parser, "SELECT "+predicate)
+	if err != nil {
+		return nil, err
+	}
+	items := tree.Items("select_list")
+	if len(items) != 1 || tree.Get("from_table").Type() != "EMPTY" || tree.Has((*sqltree.Node).IsSubquery) {
+		return nil, errors.New("it must be one condition, without subqueries")
+	}
+	var columns []string
+	items[0].Walk(func(n *sqltree.Node) bool {
+		if path := n.ColumnPath(); path != nil && !clockColumns[strings.ToLower(path[0])] {
+			columns = append(columns, strings.Join(path, "."))
+		}
+		return true
+	})
+	return columns, nil
+}
+
+func tableName(ref *sqltree.Node) string {
+	return strings.ToLower(strings.Join(ref.Texts("qualified_name", "path"), "."))
+}
+
+// visitTables calls visit for every table reference, with the definition of the CTE that it names, if it names one.
+// A CTE's own references are visited before any reference to it.
+func visitTables(n *sqltree.Node, ctes map[string]*sqltree.Node, visit func(ref, cte *sqltree.Node)) {
+	if n.IsTable() {
+		visit(n, ctes[strings.TrimPrefix(tableName(n), "recurring.")])
+		return
+	}
+	with := func(name string, definition *sqltree.Node) {
+		wider := map[string]*sqltree.Node{}
+		maps.Copy(wider, ctes)
+		wider[strings.ToLower(name)] = definition
+		ctes = wider
+	}
+	if n.Type() == "RECURSIVE_CTE_NODE" {
+		with(n.Text("cte_name"), n)
+	}
+	for _, cte := range n.Items("cte_map", "map") {
+		visitTables(cte.Get("value"), ctes, visit)
+		with(cte.Text("key"), cte.Get("value"))
+	}
+	for _, child := range n.Children() {
+		if child != nil && child != n.Get("cte_map") {
+			visitTables(child, ctes, visit)
+		}
+	}
+}
+
+// flatten returns the tree with each CTE written out where it is used, and no column qualified by a layer.
+// If it cannot, it says why.
+func (q *Query) flatten() (*sqltree.Node, string) {
+	switch {
+	case q.tree == nil:
+		return nil, "a PIVOT takes its columns from the data"
+	case q.tree.Has(func(n *sqltree.Node) bool { return n.Type() == "RECURSIVE_CTE_NODE" }):
+		return nil, "the query has a recursive CTE"
+	case q.tree.Has(func(n *sqltree.Node) bool { return n.Class() == "COLLATE" }):
+		return nil, "the query compares text under a collation"
+	}
+	tree := q.tree.Clone()
+	copies := 0
+	sizes := map[*sqltree.Node]int{}
+	visitTables(tree, nil, func(ref, cte *sqltree.Node) {
+		if cte == nil || copies > maxInlined {
+			return
+		}
+		if sizes[cte] == 0 {
+			sizes[cte] = 1
+			cte.Walk(func(n *sqltree.Node) bool {
+				if n.IsDerivedTable() {
+					sizes[cte]++
+				}
+				return true
+			})
+		}
+		copies += sizes[cte]
+		columns, declared := ref.Texts("column_name_alias"), cte.Texts("aliases")
+		columns = append(columns, declared[min(len(columns), len(declared)):]...)
+		ref.Become(sqltree.DerivedTable(cte.Get("query_node").Clone(), aliasOf(ref), columns))
+	})
+	if copies > maxInlined {
+		return nil, "the query's CTEs read each other too often to be written out"
+	}
+	tree.Walk(func(n *sqltree.Node) bool {
+		if n.Get("cte_map") != nil {
+			n.Get("cte_map").Set("map", sqltree.List())
+		}
+		if path := n.ColumnPath(); len(path) > 2 && slices.Contains(q.Tables, strings.ToLower(path[0]+"."+path[1])) {
+			n.Set("column_names", sqltree.Strings(path[1:]...))
+		}
+		return true
+	})
+	return tree, ""
+}
+
+func aliasOf(ref *sqltree.Node) string {
+	if alias := ref.Text("alias"); alias != "" {
+		return alias
+	}
+	return ref.Text("table_name")
+}
