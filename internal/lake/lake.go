@@ -1,0 +1,118 @@
+// Package lake owns the layout of a lake: where tables live, and the files that a pipeline keeps beside them.
+package lake
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/store"
+)
+
+// Default is the lake that is used when none is named.
+const Default = "./lake"
+
+var (
+	tableName    = regexp.MustCompile(`^[a-z0-9][a-z0-9_]{0,99}(\.[a-z0-9][a-z0-9_]{0,99})?$`)
+	pipelineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,99}$`)
+	// reservedLayers mean something else to the SQL engine.
+	reservedLayers = []string{"information_schema", "main", "memory", "pg_catalog", "system", "temp"}
+)
+
+// CheckTableName refuses a name that is not safe as a path and in SQL.
+func CheckTableName(name string) error {
+	if !tableName.MatchString(name) {
+		return fault.Usage.Errorf(`%q is not a table name: use "layer.name" or "name", of lower-case letters, digits and "_"`, name)
+	}
+	if layer, _, ok := strings.Cut(name, "."); ok && slices.Contains(reservedLayers, layer) {
+		return fault.Usage.Errorf("table %s: the layer name %q is reserved in SQL: choose another", name, layer)
+	}
+	return nil
+}
+
+// CheckPipelineName refuses a name that is not safe as a path.
+func CheckPipelineName(name string) error {
+	if !pipelineName.MatchString(name) {
+		return fault.Usage.Errorf(`%q is not a pipeline name: use lower-case letters, digits, "_" and "-"`, name)
+	}
+	return nil
+}
+
+// Opener opens the store at a URI.
+type Opener func(ctx context.Context, uri string) (store.Store, error)
+
+// Lake is an open lake, safe for concurrent use. It opens each table once, so that their logs are read once.
+type Lake struct {
+	Store store.Store
+
+	open      Opener
+	elsewhere map[string]string
+	mutex     sync.Mutex
+	tables    map[string]*delta.Table
+}
+
+// Open opens the lake at a URI, or the default one for "". elsewhere gives the URIs of tables that are not in it.
+func Open(ctx context.Context, uri string, open Opener, elsewhere map[string]string) (*Lake, error) {
+	if uri == "" {
+		uri = Default
+	}
+	s, err := open(ctx, uri)
+	if err != nil {
+		return nil, fmt.Errorf("--lake: %w", err)
+	}
+	return &Lake{Store: s, open: open, elsewhere: elsewhere, tables: map[string]*delta.Table{}}, nil
+}
+
+// URI is the lake's absolute path, or gs://bucket/prefix.
+func (l *Lake) URI() string { return l.Store.URI() }
+
+// Table returns the log of the named table, which need not exist.
+func (l *Lake) Table(ctx context.Context, name string) (*delta.Table, error) {
+	if err := CheckTableName(name); err != nil {
+		return nil, err
+	}
+	if uri, ok := l.elsewhere[name]; ok {
+		return l.TableAt(ctx, uri)
+	}
+	return l.remember(store.Sub(l.Store, "tables/"+strings.ReplaceAll(name, ".", "/"))), nil
+}
+
+// TableAt returns the log of the table at a path or URI.
+func (l *Lake) TableAt(ctx context.Context, uri string) (*delta.Table, error) {
+	s, err := l.open(ctx, uri)
+	if err != nil {
+		return nil, err
+	}
+	return l.remember(s), nil
+}
+
+func (l *Lake) remember(s store.Store) *delta.Table {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.tables[s.URI()] == nil {
+		l.tables[s.URI()] = delta.Open(s)
+	}
+	return l.tables[s.URI()]
+}
+
+// Folder is a pipeline's own part of the lake.
+type Folder struct {
+	Pipeline string
+	// Path is the folder's name within the lake.
+	Path  string
+	Store store.Store
+}
+
+// Folder returns the named pipeline's folder.
+func (l *Lake) Folder(pipeline string) (Folder, error) {
+	if err := CheckPipelineName(pipeline); err != nil {
+		return Folder{}, err
+	}
+	path := "pipelines/" + pipeline
+	return Folder{Pipeline: pipeline, Path: path, Store: store.Sub(l.Store, path)}, nil
+}
