@@ -14,7 +14,7 @@ func (l Load) KeySchema() (schema.Schema, error) {
 	switch {
 	case len(l.Schema) == 0:
 		return nil, errors.New("a load needs at least one column")
-	case len(l.Key) == 0 && !l.Replace:
+	case len(l.Key) == 0 && !l.Replace && len(l.Deletes)+len(l.Upserts) > 0:
 		return nil, errors.New("a table without a key can only be replaced whole")
 	}
 	for _, f := range l.Schema {

@@ -52,7 +52,7 @@ type Position struct {
 	Version int64  `json:"version"`
 	// Stamp identifies the commit at Version, so that a history that has diverged is noticed.
 	Stamp string `json:"stamp"`
-	// Definition is a fingerprint of the key and columns that the target was loaded with.
+	// Definition is a fingerprint of the table name and key that the target was loaded with.
 	Definition int64 `json:"definition"`
 	// Sending belongs to the targets that use a Ledger, which stores it with the rest. It is zero everywhere else.
 	Sending Sending `json:"sending,omitzero"`
@@ -80,7 +80,7 @@ type State struct {
 // Load is one transaction's worth of work. Its files are local Parquet files.
 type Load struct {
 	Schema schema.Schema
-	// Key compares null-safely. Without one, Replace is set.
+	// Key compares null-safely. Without one, Replace is set, unless the load only moves the position.
 	Key []string
 	// Replace removes every row first, and adapts the target to Schema. Otherwise Schema can only have gained columns.
 	Replace bool

@@ -73,9 +73,10 @@ func (l *loader) run() (err error) {
 	if err := l.chooseTypes(); err != nil {
 		return err
 	}
-	if len(l.key) == 0 || l.before.Columns == nil {
+	switch {
+	case l.before.Columns == nil || len(l.key) == 0 && l.Replace:
 		err = l.fill()
-	} else {
+	case len(l.key) > 0:
 		err = l.merge()
 	}
 	if err == nil && l.Replace {

@@ -47,7 +47,7 @@ func (l *loader) run() (err error) {
 	}
 	if l.Replace || l.before.Columns == nil {
 		err = l.replace()
-	} else {
+	} else if len(l.key) > 0 {
 		err = l.merge()
 	}
 	if err != nil {

@@ -1,0 +1,149 @@
+// Package check declares the checks of a Validate or Sidecar block.
+//
+// A row that fails a check is dropped into the quarantine, unless the check says otherwise.
+// Only NotNull and SQL reject a NULL: the other checks apply where a value is present.
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/atlas/atlas/internal/rule"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// Check is a condition on rows, and what happens to a row that fails it.
+type Check struct {
+	rule rule.Rule
+}
+
+// Definition returns a value that only Atlas can use.
+func (c Check) Definition() rule.Rule { return c.rule }
+
+// SQL passes the rows for which the predicate is true. One that gives NULL fails. It may query other tables.
+func SQL(name, predicate string) Check {
+	return condition(name, func(_, _ string) string { return predicate })
+}
+
+// NotNull passes the rows that have a value in the column.
+func NotNull(column string) Check {
+	return SQL(column+" is present", sqltext.Name(column)+" IS NOT NULL")
+}
+
+// Range passes numbers from low to high, both included. Either may be infinite.
+func Range(column string, low, high float64) Check {
+	number := func(f float64) string {
+		if math.IsInf(f, 0) {
+			return "CAST(" + sqltext.Text(strings.TrimPrefix(fmt.Sprint(f), "+")+"inity") + " AS DOUBLE)"
+		}
+		return strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	c := wherePresent(column, fmt.Sprintf("is between %v and %v", low, high),
+		fmt.Sprintf("%[1]s >= %[2]s AND %[1]s <= %[3]s", sqltext.Name(column), number(low), number(high)))
+	if !(low <= high) {
+		c.rule.Err = errors.New("no number lies in its range")
+	}
+	return c
+}
+
+// In passes the values that, as text, are among those given.
+func In(column string, values ...string) Check {
+	c := wherePresent(column, "is one of "+strings.Join(values, ", "),
+		fmt.Sprintf("CAST(%s AS STRING) IN (%s)", sqltext.Name(column), sqltext.List(sqltext.Map(values, sqltext.Text))))
+	if len(values) == 0 {
+		c.rule.Err = errors.New("it lists no values")
+	}
+	return c
+}
+
+// Pattern passes the values that, as text, match a regular expression from start to end. The syntax is Go's.
+func Pattern(column, expression string) Check {
+	c := wherePresent(column, "matches "+expression,
+		fmt.Sprintf("regexp_full_match(CAST(%s AS STRING), %s)", sqltext.Name(column), sqltext.Text(expression)))
+	_, c.rule.Err = regexp.Compile(expression)
+	return c
+}
+
+// Unique fails every row that shares its values in the columns with another.
+func Unique(columns ...string) Check {
+	c := condition(strings.Join(columns, ", ")+" is unique", func(table, row string) string {
+		return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM (SELECT %[1]s FROM %[2]s GROUP BY %[1]s HAVING count(*) > 1) AS _atlas_other WHERE %[3]s)",
+			sqltext.Names(columns), table, equal(row, columns, columns))
+	})
+	if len(columns) == 0 {
+		c.rule.Err = errors.New("it lists no columns")
+	}
+	return c
+}
+
+// References passes the values that occur in a column of another table, which becomes an input of the block.
+func References(column, table, tableColumn string) Check {
+	return condition(fmt.Sprintf("%s is in %s.%s", column, table, tableColumn), func(_, row string) string {
+		return fmt.Sprintf("%s IS NULL OR EXISTS (SELECT 1 FROM %s AS _atlas_other WHERE %s)",
+			sqltext.Name(column), sqltext.Table(table), equal(row, []string{column}, []string{tableColumn}))
+	})
+}
+
+// Func passes the rows for which a Go function returns true. The function sees the rows in batches of any
+// size and order, and must judge each by itself, the same way every time. Change version when it changes.
+func Func(name, version string, good func(ctx context.Context, rows arrow.Record) ([]bool, error)) Check {
+	c := Check{rule.Rule{Name: name, Action: rule.Drop, Func: good, Version: version}}
+	if good == nil || version == "" {
+		c.rule.Err = errors.New("it needs a function and a version")
+	}
+	return c
+}
+
+// Named gives the check another name in reports and in the quarantine.
+func (c Check) Named(name string) Check {
+	c.rule.Name = name
+	return c
+}
+
+// Warn publishes failing rows all the same, and only reports them.
+func (c Check) Warn() Check {
+	c.rule.Action = rule.Warn
+	return c
+}
+
+// KeepLastGood quarantines a failing row and leaves the last good row with its key in place.
+func (c Check) KeepLastGood() Check {
+	c.rule.Action = rule.KeepLastGood
+	return c
+}
+
+// Fail makes the run fail, and change nothing, if any row fails.
+func (c Check) Fail() Check { return c.FailAbove(0) }
+
+// FailAbove makes the run fail if more than a share (0 to 1) of the whole table's rows fail.
+// Up to that share they are quarantined.
+func (c Check) FailAbove(share float64) Check {
+	c.rule.Limit = &share
+	if !(share >= 0 && share <= 1) {
+		c.rule.Err = fmt.Errorf("FailAbove is given %v, and needs a share between 0 and 1", share)
+	}
+	return c
+}
+
+func condition(name string, sql func(table, row string) string) Check {
+	return Check{rule.Rule{Name: name, Action: rule.Drop, Condition: sql}}
+}
+
+func wherePresent(column, claim, predicate string) Check {
+	return SQL(column+" "+claim, sqltext.Name(column)+" IS NULL OR "+predicate)
+}
+
+func equal(row string, own, other []string) string {
+	terms := make([]string, len(own))
+	for i := range own {
+		terms[i] = fmt.Sprintf("_atlas_other.%s = %s.%s", sqltext.Name(other[i]), row, sqltext.Name(own[i]))
+	}
+	return strings.Join(terms, " AND ")
+}

@@ -1,0 +1,31 @@
+package blocks
+
+import (
+	"context"
+	"errors"
+
+	"github.com/atlas/atlas/blocks/sink"
+	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/replicate"
+	"github.com/atlas/atlas/internal/step"
+)
+
+// Replicate keeps a target outside the lake equal to a table.
+type Replicate struct {
+	From string
+	To   sink.Sink
+	// Key identifies a row in the target. The default is the key that From was written with.
+	// Without either, the table is replicated whole whenever it changes.
+	Key []string
+}
+
+// Definition implements pipeline.Block.
+func (b Replicate) Definition() definition.Block { return compiler{"replicate", b.compile} }
+
+func (b Replicate) compile(context.Context, engine.Parser) (step.Task, error) {
+	if b.To == nil {
+		return nil, errors.New("it has no To")
+	}
+	return replicate.New(b.From, b.To.Replica(), b.Key)
+}

@@ -1,0 +1,94 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/position"
+	"github.com/atlas/atlas/internal/replica"
+	"github.com/atlas/atlas/internal/step"
+)
+
+// ownLake is how a target inside the lake names it, so that the two can be moved together.
+const ownLake = "."
+
+// decide reads the target's position, and chooses what to load.
+func (t task) decide(ctx context.Context, env *step.Env, target replica.Target) (*run, error) {
+	in := env.Input(t.from)
+	key, err := t.keyOf(in)
+	if err != nil {
+		return nil, err
+	}
+	state, err := target.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	next := replica.Position{
+		Lake: env.Lake.URI(), Table: t.from, TableID: in.Ref.ID, Version: in.Ref.Version,
+		Definition: position.Hash(append([]string{t.from}, key...)...),
+	}
+	if target.InLake() {
+		next.Lake = ownLake
+	}
+	if next.Stamp, err = stampOf(ctx, in, in.Ref.Version); err != nil {
+		return nil, err
+	}
+	r := &run{env: env, input: in, load: replica.Load{Schema: in.Snapshot.Schema.Bare(), Key: key, From: state.Position, To: next}}
+	situation := position.Situation{
+		Batch: env.Options.Batch, Definition: next.Definition, Inputs: env.Refs(), Marks: env.Marks, Adoptable: state.Exists && len(key) > 0,
+	}
+	stored := state.Position
+	if stored != nil {
+		foreign, ahead := stored.Lake != next.Lake, stored.TableID == next.TableID && stored.Version > next.Version
+		switch {
+		case env.Options.Takeover && (foreign || ahead):
+			r.Decision = position.Decision{Action: position.Reconcile, Reason: "taking the target over"}
+			return r, nil
+		case foreign:
+			return nil, fault.Usage.Errorf("%s was loaded from the lake %s, not from %s: point the run at another target, or replace its rows with --takeover",
+				t.spec.Name, stored.Lake, env.Lake.URI())
+		case ahead:
+			return nil, fault.Overtaken.Errorf("overtaken: %s already holds version %d of %s, and this run is pinned to version %d; "+
+				"run again, or if the lake was restored to an earlier state, run with --takeover", t.spec.Name, stored.Version, t.from, next.Version)
+		}
+		situation.Stored = &position.Position{
+			Definition: stored.Definition,
+			Inputs:     map[string]position.Input{stored.Table: {Version: stored.Version, ID: position.Hash(stored.TableID)}},
+		}
+		if situation.Stale, err = staleness(ctx, in, state, next); err != nil {
+			return nil, err
+		}
+	}
+	r.Decision, err = position.Decide(situation)
+	return r, err
+}
+
+// staleness says why a target does not hold what its position claims, or returns "".
+func staleness(ctx context.Context, in *step.Input, state replica.State, next replica.Position) (string, error) {
+	if !state.Exists && (state.Resumes == nil || !state.Resumes(next)) {
+		return "the target was dropped, altered or left half loaded", nil
+	}
+	if state.Position.TableID != in.Ref.ID {
+		return "", nil
+	}
+	stamp, err := stampOf(ctx, in, state.Position.Version)
+	if stamp != "" && state.Position.Stamp != "" && stamp != state.Position.Stamp {
+		return fmt.Sprintf("the target holds another version %d of %s than the lake does", state.Position.Version, in.Ref.Name), err
+	}
+	return "", err
+}
+
+// stampOf identifies a commit, or returns "" if the log no longer has it.
+func stampOf(ctx context.Context, in *step.Input, version int64) (string, error) {
+	commits, err := in.Table.Log.Commits(ctx, version, version)
+	if errors.Is(err, delta.ErrVersionGone) {
+		return "", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("table %s: %w", in.Ref.Name, err)
+	}
+	return commits[0].Stamp, nil
+}

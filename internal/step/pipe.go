@@ -1,0 +1,53 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/records"
+	"github.com/atlas/atlas/internal/schema"
+)
+
+// Pipe streams a query's rows, which have the types of from, through Go code, and returns a query for
+// the records that it emits, which must have the schema to. A panic in the code becomes an error.
+// If finish is not nil, it is called after the last batch.
+func (e *Env) Pipe(ctx context.Context, query string, from, to schema.Schema,
+	each func(batch arrow.Record, emit func(arrow.Record) error) error, finish func(emit func(arrow.Record) error) error,
+) (engine.Relation, error) {
+	files, err := e.Spool(ctx, query, from)
+	if err != nil {
+		return engine.Relation{}, err
+	}
+	path := e.NewPath() + ".parquet"
+	w, err := records.NewWriter(path, to)
+	if err != nil {
+		return engine.Relation{}, err
+	}
+	err = Protect(func() error {
+		err := records.Read(ctx, files, from, func(batch arrow.Record) error { return each(batch, w.Write) })
+		if err == nil && finish != nil {
+			err = finish(w.Write)
+		}
+		return err
+	})
+	if err = errors.Join(err, w.Close()); err != nil {
+		return engine.Relation{}, err
+	}
+	rows, err := e.Session.Scan(ctx, engine.Plain(to, path))
+	return engine.Relation{SQL: rows, Rows: w.Rows()}, err
+}
+
+// Protect calls code that may panic, and returns the panic as an error.
+func Protect(code func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return code()
+}
