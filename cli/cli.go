@@ -1,0 +1,111 @@
+// Package cli is the atlas command line as a library. A team's binary is a call to Main with its pipelines.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// Main runs the command line over the pipelines, and exits.
+func Main(pipelines ...pipeline.Pipeline) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	a := &app{pipelines: pipelines, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	code := a.execute(ctx, os.Args[1:])
+	stop()
+	os.Exit(code)
+}
+
+// app is one invocation.
+type app struct {
+	pipelines      []pipeline.Pipeline
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	options schedule.Options
+	json    bool
+	// started is set once the arguments have been accepted.
+	started bool
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           filepath.Base(os.Args[0]),
+		Short:         "Run change-data pipelines on Delta Lake",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			a.started = err == nil
+			return err
+		},
+	}
+	root.PersistentFlags().StringVar(&a.options.Lake, "lake", lake.Default, "the lake: a folder or gs://bucket/prefix")
+	root.PersistentFlags().StringVar(&a.options.Memory, "memory", "", "memory for SQL before it spills to disk, such as 2GB (default 512MiB a core)")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	root.AddCommand(
+		a.planCommand(),
+		a.runCommand(),
+		a.statusCommand(),
+		a.stepCommand(),
+		a.tableCommand(),
+	)
+	return root
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !a.started {
+		err = fault.Usage.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())
+	}
+	fmt.Fprintf(a.stderr, "%s: %v\n", root.Name(), err)
+	return fault.Of(err).ExitCode()
+}
+
+// withRunner turns a function into a command's body, with the pipelines checked and the lake open.
+func (a *app) withRunner(body func(ctx context.Context, r *runner.Runner, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		r, err := runner.New(cmd.Context(), runner.Config{Pipelines: a.pipelines, Options: a.options})
+		if err != nil {
+			return err
+		}
+		return errors.Join(body(cmd.Context(), r, args), r.Close())
+	}
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/summary"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [PIPELINE...]",
+		Short: "Show each pipeline's last runs, and how far its bookmarks are behind",
+		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+			status, err := r.Status(ctx, names)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(a.stdout, status)
+			}
+			fmt.Fprintf(a.stdout, "lake %s\n", status.Lake)
+			for _, p := range status.Pipelines {
+				a.printStatus(p)
+			}
+			return nil
+		}),
+	}
+}
+
+func (a *app) printStatus(p runner.PipelineStatus) {
+	describe := func(run *runner.RunStatus) string {
+		if run == nil {
+			return "never"
+		}
+		return fmt.Sprintf("%s, %s %s ago", run.ID, run.Status, time.Since(run.Time).Round(time.Second))
+	}
+	fmt.Fprintf(a.stdout, "\npipeline %s\nlast run      %s\nlast success  %s\n", p.Name, describe(p.LastRun), describe(p.LastSuccess))
+	if p.LastRun != nil && p.LastRun.Error != nil {
+		fmt.Fprintf(a.stdout, "last error    %s\n", summary.Line(p.LastRun.Error.Message))
+	}
+	rows := [][]string{{"INPUT", "BOOKMARK", "LATEST", "BEHIND"}}
+	for _, in := range p.Inputs {
+		rows = append(rows, []string{in.Table, optional(in.Bookmark), optional(in.Latest), optional(in.Behind)})
+	}
+	if len(p.Inputs) > 0 {
+		summary.Table(a.stdout, rows, 1)
+	}
+}
+
+func optional(n *int64) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.FormatInt(*n, 10)
+}

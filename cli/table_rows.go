@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/records"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/table"
+)
+
+// rowFlags say where rows go.
+type rowFlags struct {
+	out   string
+	limit uint64
+}
+
+func (f *rowFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.out, "out", "", "write a Parquet `file` instead of printing")
+	cmd.Flags().Uint64Var(&f.limit, "limit", 0, "stop after this many rows")
+}
+
+func (a *app) readCommand() *cobra.Command {
+	var flags rowFlags
+	var version int64
+	var cmd *cobra.Command
+	cmd = a.tableSubcommand("read", "Print a table's rows as CSV, or with --json as JSON Lines", func(ctx context.Context, t opened) error {
+		snap, err := t.at(ctx, cmd, "version", version)
+		if err != nil {
+			return err
+		}
+		rows, err := t.Rows(ctx, snap)
+		if err != nil {
+			return err
+		}
+		return a.emitRows(ctx, t.ws, rows, snap.Schema, flags)
+	})
+	cmd.Flags().Int64Var(&version, "version", 0, "the version to read (default the latest)")
+	flags.register(cmd)
+	return cmd
+}
+
+func (a *app) changesCommand() *cobra.Command {
+	var flags rowFlags
+	var from, to int64
+	var cmd *cobra.Command
+	cmd = a.tableSubcommand("changes", "Print a table's change feed as CSV, or with --json as JSON Lines", func(ctx context.Context, t opened) error {
+		if !cmd.Flags().Changed("to") {
+			to = t.latest.Version
+		}
+		if err := errors.Join(t.checkVersion("from", from), t.checkVersion("to", to)); err != nil {
+			return err
+		}
+		if from > to {
+			return fault.Usage.Errorf("--from is %d, which is above --to", from)
+		}
+		feed, err := t.Feed(ctx, from, to)
+		if err != nil {
+			return err
+		}
+		// Within a version, removals come first.
+		rows := fmt.Sprintf("SELECT * FROM (%s) AS t ORDER BY %s, %s IN ('insert', 'update_postimage')", feed.SQL, table.CommitVersion, table.ChangeType)
+		return a.emitRows(ctx, t.ws, rows, slices.Concat(feed.Schema, table.FeedColumns), flags)
+	})
+	cmd.Flags().Int64Var(&from, "from", 0, "the first version, included")
+	cmd.Flags().Int64Var(&to, "to", 0, "the last version, included (default the latest)")
+	_ = cmd.MarkFlagRequired("from")
+	flags.register(cmd)
+	return cmd
+}
+
+func (a *app) emitRows(ctx context.Context, ws *table.Workspace, rows string, columns schema.Schema, flags rowFlags) error {
+	if flags.limit > 0 {
+		rows = fmt.Sprintf("SELECT * FROM (%s) AS t LIMIT %d", rows, flags.limit)
+	}
+	if flags.out != "" {
+		return saveParquet(ctx, ws, rows, columns, flags.out)
+	}
+	// Geometry reads better as WKT. WKB that does not parse is shown as bytes.
+	items := sqltext.Map(columns, func(f schema.Field) string {
+		name := sqltext.Name(f.Name)
+		if _, geometry := f.SRID(); geometry {
+			return fmt.Sprintf("coalesce(try(st_astext(st_geomfromwkb(%[1]s))), CAST(%[1]s AS STRING)) AS %[1]s", name)
+		}
+		return name
+	})
+	rows = fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), rows)
+	out := bufio.NewWriter(a.stdout)
+	line := csvLine
+	if a.json {
+		rows = fmt.Sprintf("SELECT to_json(%[1]srow) FROM (%[2]s) AS %[1]srow", schema.Reserved, rows)
+		line = func(row []*string) string { return *row[0] }
+	} else {
+		fmt.Fprintln(out, csvLine(sqltext.Map(columns, func(f schema.Field) *string { return &f.Name })))
+	}
+	err := ws.Session.Query(ctx, rows, func(row []*string) error {
+		_, err := fmt.Fprintln(out, line(row))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// csvLine quotes an empty text, which encoding/csv would print as it does NULL.
+func csvLine(row []*string) string {
+	return strings.Join(sqltext.Map(row, func(value *string) string {
+		switch {
+		case value == nil:
+			return ""
+		case *value == "" || strings.ContainsAny(*value, ",\"\r\n"):
+			return `"` + strings.ReplaceAll(*value, `"`, `""`) + `"`
+		default:
+			return *value
+		}
+	}), ",")
+}
+
+func saveParquet(ctx context.Context, ws *table.Workspace, rows string, columns schema.Schema, path string) error {
+	files, err := ws.Spool(ctx, rows, columns)
+	if err != nil {
+		return err
+	}
+	if len(files) == 0 {
+		empty, err := records.NewWriter(path, columns)
+		if err != nil {
+			return err
+		}
+		return empty.Close()
+	}
+	if os.Rename(files[0], path) == nil {
+		return nil
+	}
+	// The scratch folder is on another file system.
+	from, err := os.Open(files[0])
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
+}

@@ -1,0 +1,9 @@
+// Command atlas runs the pipelines in modules/.
+package main
+
+import (
+	"github.com/atlas/atlas/cli"
+	"github.com/atlas/atlas/modules/aviation"
+)
+
+func main() { cli.Main(aviation.Pipeline) }
