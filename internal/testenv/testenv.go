@@ -33,3 +33,11 @@ func Shared(tb testing.TB, name string) string {
 	}
 	return path
 }
+
+// Slow skips a long test, unless ATLAS_TEST_SLOW or ATLAS_TEST_STRICT is set.
+func Slow(tb testing.TB) {
+	tb.Helper()
+	if os.Getenv("ATLAS_TEST_SLOW")+os.Getenv("ATLAS_TEST_STRICT") == "" {
+		tb.Skip("slow: set ATLAS_TEST_SLOW=1 to run it")
+	}
+}
