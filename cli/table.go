@@ -22,6 +22,9 @@ func (a *app) tableCommand() *cobra.Command {
 		a.changesCommand(),
 		a.showCommand(),
 		a.historyCommand(),
+		a.optimizeCommand(),
+		a.vacuumCommand(),
+		a.restoreCommand(),
 	)
 	cmd.Long = "TABLE is a name in the lake, such as gold.airfields, or the path or gs:// URI of any Delta table."
 	return cmd
