@@ -65,6 +65,7 @@ func (a *app) root() *cobra.Command {
 		a.statusCommand(),
 		a.stepCommand(),
 		a.tableCommand(),
+		a.verifyCommand(),
 	)
 	return root
 }

@@ -254,3 +254,14 @@ func (p *Plan) replace(e *evaluation, columns []int, out Output, change *Change)
 	}
 	return nil
 }
+
+// OrderDependence names a part of the query whose result depends on the order of rows, or returns "".
+func (p *Plan) OrderDependence() string {
+	switch {
+	case p.root == nil:
+		return ""
+	case p.finish != nil && p.finish.strategy() == Top:
+		return "LIMIT"
+	}
+	return p.root.facts().unstable
+}

@@ -92,10 +92,14 @@ type run struct {
 	offered manifest
 }
 
-// start reads the outputs' positions, and only then lists the source: a run that was slow to
+func (t *task) newRun(env *step.Env) *run {
+	return &run{task: t, env: env, source: delivery.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv}}
+}
+
+// find reads the outputs' positions. That comes before the source is listed: a run that was slow to
 // list it is then overtaken, and cannot put an older delivery over a newer one.
-func (t *task) start(ctx context.Context, env *step.Env) (r *run, err error) {
-	r = &run{task: t, env: env, source: delivery.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv}}
+func (t *task) find(ctx context.Context, env *step.Env) (r *run, err error) {
+	r = t.newRun(env)
 	if r.out, err = env.Output(ctx, t.goal(t.Into)); err != nil {
 		return nil, err
 	}
@@ -104,14 +108,14 @@ func (t *task) start(ctx context.Context, env *step.Env) (r *run, err error) {
 			return nil, err
 		}
 	}
-	if err := r.list(ctx); err != nil {
-		return nil, err
-	}
-	return r, r.decide()
+	return r, nil
 }
 
-// decide adds what the delivery says to what the positions do.
-func (r *run) decide() error {
+// look lists the source, and adds what the delivery says to what the positions do.
+func (r *run) look(ctx context.Context) error {
+	if err := r.list(ctx); err != nil {
+		return err
+	}
 	out, unfit := r.out, r.unfit
 	fresh := out.Stored == nil || out.Stored.Delivery.Digest != r.offered.digest()
 	if r.env.Options.Where != "" && fresh {
@@ -134,8 +138,11 @@ func (r *run) decide() error {
 }
 
 func (t *task) Run(ctx context.Context, env *step.Env) error {
-	r, err := t.start(ctx, env)
+	r, err := t.find(ctx, env)
 	if err != nil {
+		return err
+	}
+	if err := r.look(ctx); err != nil {
 		return err
 	}
 	if r.out.Action == position.Skip {
@@ -206,6 +213,9 @@ func (r *run) loadAll(ctx context.Context) (load, error) {
 }
 
 func (r *run) commit(ctx context.Context, l load) error {
+	if err := l.staged.Verify(); err != nil {
+		return fmt.Errorf("table %s: %w", r.Into.Name, err)
+	}
 	for _, drift := range l.staged.Drift {
 		r.env.Result.Note("%s", drift)
 	}

@@ -1,0 +1,50 @@
+package ingest
+
+import (
+	"context"
+
+	"github.com/atlas/atlas/internal/delivery"
+	"github.com/atlas/atlas/internal/position"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/step"
+)
+
+// Plan looks at the source only if --source was given, or if nothing else tells the table's columns.
+func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Schema) (step.Forecast, error) {
+	f := step.Forecast{Strategy: diffStrategy, Reason: "a changed delivery is compared with the table"}
+	if t.Changes != nil {
+		f.Strategy, f.Reason = changesStrategy, "each new change file is applied once"
+	}
+	r, err := t.find(ctx, env)
+	if err != nil {
+		return f, err
+	}
+	if r.out.Action != position.Skip {
+		f.Next = &r.out.Decision
+	}
+	want := r.request(false)
+	infers := r.out.Base == nil && want.New == delivery.AddNew
+	asked := t.source.UsesRoot && env.Options.Source != ""
+	if t.source.UsesRoot && env.Source == "" && infers {
+		return f, nil
+	}
+	if asked || infers {
+		if err := r.look(ctx); err != nil {
+			return f, err
+		}
+		f.Next = &r.out.Decision
+	}
+	var objects []delivery.Object
+	if infers {
+		objects = r.offered.Objects
+	}
+	_, w, _, err := r.stage(ctx, objects, false)
+	if err != nil {
+		return f, err
+	}
+	f.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
+	if t.Quarantine != nil {
+		f.Outputs[t.Quarantine.Name] = delivery.UnfitSchema
+	}
+	return f, nil
+}

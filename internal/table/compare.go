@@ -1,0 +1,102 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/sqltext"
+)
+
+// comparisonSamples is how many differing rows a Comparison shows of each kind.
+const comparisonSamples = 10
+
+// Comparison is how some rows differ from those expected.
+type Comparison struct {
+	// Missing counts the expected rows that were not found, and Extra the reverse. A changed row is one of each.
+	Missing int64 `json:"missing"`
+	Extra   int64 `json:"extra"`
+	// Columns name the values of the sample rows, which are text or null.
+	Columns     []string    `json:"columns,omitempty"`
+	MissingRows [][]*string `json:"missing_rows,omitempty"`
+	ExtraRows   [][]*string `json:"extra_rows,omitempty"`
+}
+
+// Compare compares two queries of the same columns as multisets. Floating-point numbers count as equal
+// if they differ by no more than the tolerance times the larger of them, or times 1 if both are smaller.
+func (w *Workspace) Compare(ctx context.Context, columns schema.Schema, expected, found string, tolerance float64) (Comparison, error) {
+	names := columns.Names()
+	d, err := engine.Difference(ctx, w.Session, names, expected, found)
+	if err != nil || d.Rows() == 0 {
+		return Comparison{}, err
+	}
+	// Rows that agree on the exact columns are paired in order of the others.
+	const place = schema.Reserved + "place"
+	var exact, inexact []string
+	conditions := []string{"a." + place + " = b." + place}
+	for _, f := range columns {
+		name := sqltext.Name(f.Name)
+		if hasFloats(f.Type) {
+			inexact = append(inexact, name)
+		} else {
+			exact = append(exact, name)
+		}
+		conditions = append(conditions, near("a."+name, "b."+name, f.Type, tolerance, 0))
+	}
+	window := "ORDER BY " + sqltext.List(append(inexact, "1"))
+	if len(exact) > 0 {
+		window = "PARTITION BY " + sqltext.List(exact) + " " + window
+	}
+	placed := func(rows string) string {
+		return fmt.Sprintf("SELECT *, row_number() OVER (%s) AS %s FROM (%s) AS t", window, place, rows)
+	}
+	unpaired := func(rows, others string) (int64, [][]*string, error) {
+		left, err := w.Session.Materialize(ctx, fmt.Sprintf("SELECT %s FROM (%s) AS a ANTI JOIN (%s) AS b ON %s",
+			sqltext.List(sqltext.Columns("a", names)), placed(rows), placed(others), strings.Join(conditions, " AND ")))
+		if err != nil {
+			return 0, nil, err
+		}
+		samples, err := engine.Sample(ctx, w.Session, fmt.Sprintf("%s%s LIMIT %d", left.SQL, orderBy(names), comparisonSamples), comparisonSamples)
+		return left.Rows, samples, err
+	}
+	var c Comparison
+	if c.Missing, c.MissingRows, err = unpaired(d.Removed.SQL, d.Added.SQL); err != nil {
+		return c, err
+	}
+	if c.Extra, c.ExtraRows, err = unpaired(d.Added.SQL, d.Removed.SQL); c.Missing+c.Extra > 0 {
+		c.Columns = names
+	}
+	return c, err
+}
+
+func hasFloats(t schema.Type) bool { return t.Contains(schema.Float) || t.Contains(schema.Double) }
+
+// near is the condition that two values are equal but for rounding.
+func near(a, b string, t schema.Type, tolerance float64, depth int) string {
+	same := sqltext.Same([]string{a}, []string{b})
+	var terms []string
+	switch {
+	case !hasFloats(t):
+		return same
+	case t.Kind == schema.Struct:
+		terms = []string{a + " IS NOT NULL", b + " IS NOT NULL"}
+		for _, f := range t.Fields {
+			member := "." + sqltext.Name(f.Name)
+			terms = append(terms, near("("+a+")"+member, "("+b+")"+member, f.Type, tolerance, depth))
+		}
+	case t.Kind == schema.Map:
+		terms = []string{
+			near("map_keys("+a+")", "map_keys("+b+")", schema.ArrayOf(*t.Key), tolerance, depth),
+			near("map_values("+a+")", "map_values("+b+")", schema.ArrayOf(*t.Elem), tolerance, depth),
+		}
+	case t.Kind == schema.Array:
+		pair := fmt.Sprintf("%spair%d", schema.Reserved, depth)
+		terms = []string{fmt.Sprintf("len(%[1]s) = len(%[2]s) AND len(list_filter(list_zip(%[1]s, %[2]s), lambda %[3]s: NOT (%[4]s))) = 0",
+			a, b, pair, near(pair+"[1]", pair+"[2]", *t.Elem, tolerance, depth+1))}
+	default:
+		terms = []string{fmt.Sprintf("isfinite(%[1]s) AND isfinite(%[2]s) AND abs(%[1]s - %[2]s) <= %[3]e * greatest(abs(%[1]s), abs(%[2]s), 1)", a, b, tolerance)}
+	}
+	return fmt.Sprintf("(%s OR coalesce(%s, FALSE))", same, strings.Join(terms, " AND "))
+}
