@@ -60,11 +60,16 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.options.Memory, "memory", "", "memory for SQL before it spills to disk, such as 2GB (default 512MiB a core)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
+		a.bookmarksCommand(),
+		a.leaseCommand(),
+		a.pauseCommand(),
 		a.planCommand(),
+		a.resumeCommand(),
 		a.runCommand(),
 		a.statusCommand(),
 		a.stepCommand(),
 		a.tableCommand(),
+		a.vacuumLakeCommand(),
 		a.verifyCommand(),
 	)
 	return root

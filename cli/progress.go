@@ -94,7 +94,7 @@ func (p *progress) Finished(record schedule.Record) {
 	p.update(func() {
 		p.total = 0
 		// The first error is printed on the way out.
-		if p.app.json || record.ID == "" && !p.printed {
+		if p.app.json || record.ID == "" && record.Pause == nil && !p.printed {
 			return
 		}
 		if p.printed {

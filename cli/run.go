@@ -9,6 +9,7 @@ import (
 
 	"github.com/atlas/atlas/internal/runner"
 	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/summary"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -29,6 +30,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringArrayVar(&o.SkipFiles, "skip-file", nil, "leave this delivered `file` out until its content changes (repeatable)")
 	flags.BoolVar(&o.Takeover, "takeover", false, "take over replicas loaded from another lake, and slices that another pipeline owns")
 	flags.IntVar(&o.Parallel, "parallel", schedule.DefaultParallel, "how many blocks run at once")
+	flags.StringVar(&o.Wait, "wait", "", "if a pipeline is already running, wait this `long` for it to end, such as 10m")
 	return cmd
 }
 
@@ -48,6 +50,7 @@ func noStrayBoolean(cmd *cobra.Command, args []string) error {
 
 func (a *app) run(ctx context.Context, r *runner.Runner, names []string) error {
 	progress := a.newProgress()
+	r.Notify = func(message string) { fmt.Fprintln(a.stderr, summary.Line(message)) }
 	result, err := r.Run(ctx, names, a.options, progress)
 	progress.stop()
 	if a.json && result.Runs != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -13,7 +14,8 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var maxAge *time.Duration
+	cmd := &cobra.Command{
 		Use:   "status [PIPELINE...]",
 		Short: "Show each pipeline's last runs, and how far its bookmarks are behind",
 		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
@@ -21,16 +23,22 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			var overdue error
+			if maxAge != nil {
+				overdue = status.CheckAge(*maxAge)
+			}
 			if a.json {
-				return printJSON(a.stdout, status)
+				return errors.Join(printJSON(a.stdout, status), overdue)
 			}
 			fmt.Fprintf(a.stdout, "lake %s\n", status.Lake)
 			for _, p := range status.Pipelines {
 				a.printStatus(p)
 			}
-			return nil
+			return overdue
 		}),
 	}
+	cmd.Flags().Var(ageFlag{&maxAge}, "max-age", "fail if a pipeline that is not paused has had no success for this long, such as 26h")
+	return cmd
 }
 
 func (a *app) printStatus(p runner.PipelineStatus) {
@@ -44,9 +52,19 @@ func (a *app) printStatus(p runner.PipelineStatus) {
 	if p.LastRun != nil && p.LastRun.Error != nil {
 		fmt.Fprintf(a.stdout, "last error    %s\n", summary.Line(p.LastRun.Error.Message))
 	}
-	rows := [][]string{{"INPUT", "BOOKMARK", "LATEST", "BEHIND"}}
+	if p.Lease != nil {
+		fmt.Fprintf(a.stdout, "running       %s\n", summary.Line(p.Lease.String()))
+	}
+	if p.Pause != nil {
+		fmt.Fprintln(a.stdout, summary.Line(p.Pause.String()))
+	}
+	rows := [][]string{{"INPUT", "BOOKMARK", "LATEST", "BEHIND", "FOR"}}
 	for _, in := range p.Inputs {
-		rows = append(rows, []string{in.Table, optional(in.Bookmark), optional(in.Latest), optional(in.Behind)})
+		lag := "-"
+		if in.Since != nil {
+			lag = time.Since(*in.Since).Round(time.Second).String()
+		}
+		rows = append(rows, []string{in.Table, optional(in.Bookmark), optional(in.Latest), optional(in.Behind), lag})
 	}
 	if len(p.Inputs) > 0 {
 		summary.Table(a.stdout, rows, 1)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/schedule"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -135,13 +134,8 @@ func (f ageFlag) String() string {
 }
 
 func (f ageFlag) Set(text string) error {
-	age, err := time.ParseDuration(text)
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || age < 0 {
+	age, err := schedule.ParseDuration(text)
+	if err != nil {
 		return errors.New("give a length of time, such as 7d, 12h or 0")
 	}
 	*f.value = &age

@@ -39,7 +39,7 @@ func sameContent(a, b delivery.Object) bool {
 }
 
 func (r *run) manifestName(digest int64) string {
-	return fmt.Sprintf("deliveries/%s/%016x.json", r.Into.Name, digest)
+	return lake.ManifestName(r.Into.Name, digest)
 }
 
 // list finds the delivery on offer.

@@ -45,6 +45,15 @@ func Save[T any](ctx context.Context, f Folder, name string, document T, expect 
 	return f.write(ctx, name, append(data, '\n'), expect)
 }
 
+// Overwrite is Save for a document that takes the place of whatever is there.
+func Overwrite[T any](ctx context.Context, f Folder, name string, document T) error {
+	data, err := json.MarshalIndent(document, "", "  ")
+	if err != nil {
+		return err
+	}
+	return f.Replace(ctx, name, append(data, '\n'))
+}
+
 // write is a conditional write that is content to find its own content already there.
 func (f Folder) write(ctx context.Context, name string, data []byte, expect store.Generation) (store.Generation, error) {
 	info, err := store.Write(ctx, f.Store, name, data, expect)

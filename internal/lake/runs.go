@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -22,7 +23,11 @@ var runID = regexp.MustCompile(`^[0-9]{8}T[0-9]{9}Z-[a-z0-9]{6}$`)
 
 // NewRunID returns an id that sorts by the time given.
 func NewRunID(started time.Time) string {
-	return strings.Replace(started.UTC().Format("20060102T150405.000Z"), ".", "", 1) + "-" + strings.ToLower(rand.Text()[:6])
+	return idTime(started) + "-" + strings.ToLower(rand.Text()[:6])
+}
+
+func idTime(t time.Time) string {
+	return strings.Replace(t.UTC().Format("20060102T150405.000Z"), ".", "", 1)
 }
 
 // CheckRunID refuses what NewRunID cannot have returned.
@@ -39,6 +44,33 @@ func (f Folder) SaveRun(ctx context.Context, record schedule.Record, expect stor
 		return "", err
 	}
 	return Save(ctx, f, runsDir+record.ID+".json", record, expect)
+}
+
+// EndRun writes a run's record for the last time. If it is no longer at the expected generation,
+// a reply was lost or the run was taken for dead, and the run knows better.
+func (f Folder) EndRun(ctx context.Context, record schedule.Record, expect store.Generation) error {
+	_, err := f.SaveRun(ctx, record, expect)
+	if errors.Is(err, store.ErrPrecondition) {
+		return Overwrite(ctx, f, runsDir+record.ID+".json", record)
+	}
+	return err
+}
+
+// Abandoned is the error of a run that never completed its record.
+var Abandoned = schedule.Error{Class: fault.Failed, Message: "the run was killed or cut off before it could finish; the next run goes on from where each block got to"}
+
+// Abandon marks the record of a dead run as failed, if it says that the run is in progress.
+func (f Folder) Abandon(ctx context.Context, id string) error {
+	if err := CheckRunID(id); err != nil {
+		return err
+	}
+	record, generation, err := Load[schedule.Record](ctx, f, runsDir+id+".json")
+	if err != nil || record.Status != schedule.Running {
+		return err
+	}
+	record.Status, record.Error = schedule.Failed, &Abandoned
+	_, err = Save(ctx, f, runsDir+id+".json", record, generation)
+	return err
 }
 
 // Run reads a run's record. The error wraps store.ErrNotFound if there is none.

@@ -18,40 +18,77 @@ import (
 	"github.com/atlas/atlas/pipeline"
 )
 
-// begin reads the bookmarks, pins the inputs and starts the record.
-func (r *Runner) begin(ctx context.Context, p *compiled, request schedule.Request) (*schedule.Run, error) {
-	if err := r.preflight(ctx, p, request); err != nil {
-		return nil, err
-	}
+// begin takes the lease, reads the bookmarks, pins the inputs and starts the record.
+func (r *Runner) begin(ctx context.Context, p *compiled, request schedule.Request, home *residence) (schedule.Response, error) {
+	o := request.Options
 	folder, err := r.Lake.Folder(p.Name)
 	if err != nil {
-		return nil, err
+		return schedule.Response{}, err
 	}
-	started := time.Now().UTC()
-	run := &schedule.Run{Header: schedule.Header{
-		ID: lake.NewRunID(started), Pipeline: p.Name, Mode: request.Options.Mode(), Lake: r.Lake.URI(),
-		Revision: r.Revision(request.Options), Started: started,
-	}}
-	if run.Source, err = r.sourceLabel(ctx, p, request.Options); err != nil {
-		return nil, err
+	run := &schedule.Run{Header: schedule.Header{Pipeline: p.Name, Mode: o.Mode(), Lake: r.Lake.URI(), Revision: r.Revision(o)}}
+	if err := r.preflight(ctx, p, request); err != nil {
+		return schedule.Response{}, err
 	}
+	if run.Source, err = r.sourceLabel(ctx, p, o); err != nil && !r.isPaused(ctx, p, o) {
+		return schedule.Response{}, err
+	}
+	pause, err := r.admit(ctx, folder, run, o, home)
+	if err != nil {
+		return schedule.Response{}, err
+	}
+	if pause != nil {
+		record := recordOf(run, o)
+		record.ID, record.Status, record.Pause = "", schedule.Paused, pause
+		return schedule.Response{Record: &record}, nil
+	}
+	if err := r.start(ctx, p, folder, run, o); err != nil {
+		defer release(ctx, folder, run)
+		return schedule.Response{Record: r.recordFalseStart(ctx, folder, run, o, err)}, err
+	}
+	return schedule.Response{Run: run}, nil
+}
+
+func (r *Runner) start(ctx context.Context, p *compiled, folder lake.Folder, run *schedule.Run, o schedule.Options) (err error) {
 	// Read in this order, a bookmark cannot be ahead of its table.
 	if run.Marks, err = folder.Marks(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range p.nodes.Inputs() {
 		ref, err := r.latest(ctx, name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		run.Inputs = append(run.Inputs, ref)
 	}
-	generation, err := folder.SaveRun(ctx, recordOf(run, request.Options), store.Absent)
-	if err != nil {
-		return nil, err
-	}
+	generation, err := folder.SaveRun(ctx, recordOf(run, o), store.Absent)
 	run.RecordGeneration = string(generation)
-	return run, nil
+	return err
+}
+
+// recordFalseStart records a run that failed before its first block, and returns nil if it does not.
+// A mistake leaves no record where the pipeline has never succeeded, since that may well be the wrong lake.
+func (r *Runner) recordFalseStart(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, cause error) *schedule.Record {
+	if fault.Of(cause) == fault.Usage && !run.Marks.Succeeded {
+		return nil
+	}
+	record := recordOf(run, o)
+	record.Status, record.Finished, record.Error = schedule.Failed, time.Now().UTC(), r.publicError(stopped(ctx, cause))
+	ctx, cancel := tidying(ctx)
+	defer cancel()
+	if folder.EndRun(ctx, record, store.Absent) != nil {
+		return nil
+	}
+	return &record
+}
+
+// isPaused reports whether the pipeline is known not to run, so that what it lacks does not matter.
+func (r *Runner) isPaused(ctx context.Context, p *compiled, o schedule.Options) bool {
+	folder, err := r.Lake.Folder(p.Name)
+	if err != nil || o.DryRun {
+		return false
+	}
+	pause, _ := folder.Paused(ctx)
+	return pause != nil
 }
 
 func recordOf(run *schedule.Run, o schedule.Options) schedule.Record {
@@ -71,14 +108,14 @@ func (r *Runner) preflight(ctx context.Context, first *compiled, request schedul
 		if err != nil {
 			return err
 		}
-		if _, err := r.sourceLabel(ctx, p, request.Options); err != nil {
+		if _, err := r.sourceLabel(ctx, p, request.Options); err != nil && !r.isPaused(ctx, p, request.Options) {
 			return err
 		}
 		for _, input := range p.nodes.Inputs() {
 			if slices.Contains(written, input) {
 				continue
 			}
-			if _, err := r.latest(ctx, input); fault.Of(err) == fault.Usage {
+			if _, err := r.latest(ctx, input); fault.Of(err) == fault.Usage && !r.isPaused(ctx, p, request.Options) {
 				return err
 			}
 		}

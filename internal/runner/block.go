@@ -41,6 +41,16 @@ func (r *Runner) block(ctx context.Context, p *compiled, request schedule.Reques
 }
 
 func (r *Runner) runBlock(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result) (err error) {
+	folder, err := r.Lake.Folder(p.Name)
+	if err != nil {
+		return err
+	}
+	ctx, stop := holding(ctx, folder, request.Run)
+	defer stop()
+	defer func() { err = stopped(ctx, err) }()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if request.Inputs, err = r.pin(ctx, node, request.Inputs); err != nil {
 		return err
 	}
@@ -48,6 +58,14 @@ func (r *Runner) runBlock(ctx context.Context, p *compiled, node schedule.Node, 
 		return r.backfill(ctx, p, node, request, result)
 	}
 	return r.converge(ctx, p, node, request, result)
+}
+
+// stopped replaces the error of work that was cancelled, which says only where that happened, with why it did.
+func stopped(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("stopped: %w", context.Cause(ctx))
 }
 
 // pin returns a reference for each table that the block reads, in order.

@@ -14,15 +14,19 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-// finish writes the bookmarks if every block succeeded, and completes the record either way.
+// finish writes the bookmarks if every block succeeded, and either way completes the record and releases the lease.
 func (r *Runner) finish(ctx context.Context, p *compiled, request schedule.Request) (*schedule.Record, error) {
 	if request.Run == nil {
 		return nil, fault.Usage.Errorf(`the step "finish" needs the run that "begin" returned`)
+	}
+	if err := lake.CheckRunID(request.Run.ID); err != nil {
+		return nil, err
 	}
 	folder, err := r.Lake.Folder(p.Name)
 	if err != nil {
 		return nil, err
 	}
+	defer release(ctx, folder, request.Run)
 	record := recordOf(request.Run, request.Options)
 	record.Blocks, record.Finished = request.Results, time.Now().UTC()
 	failure := firstFailure(p.nodes, request.Results)
@@ -33,7 +37,7 @@ func (r *Runner) finish(ctx context.Context, p *compiled, request schedule.Reque
 	if failure != nil {
 		record.Status, record.Error = schedule.Failed, r.publicError(failure)
 	}
-	if _, err := folder.SaveRun(ctx, record, store.Generation(request.Run.RecordGeneration)); err != nil && failure == nil {
+	if err := folder.EndRun(ctx, record, store.Generation(request.Run.RecordGeneration)); err != nil && failure == nil {
 		failure = fmt.Errorf("the run's work is complete, but its record could not be saved: %w", err)
 		record.Status, record.Error = schedule.Failed, r.publicError(failure)
 	}

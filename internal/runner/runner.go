@@ -41,12 +41,15 @@ type Config struct {
 // Runner is a schedule.Executor that runs steps in this process.
 type Runner struct {
 	Lake *lake.Lake
+	// Notify, if set, is told when a run starts to wait for another.
+	Notify func(message string)
 
 	catalog
-	getenv  func(string) string
-	engine  *duckdb.Engine
-	cache   *store.Cache
-	scratch string
+	getenv    func(string) string
+	engine    *duckdb.Engine
+	cache     *store.Cache
+	scratch   string
+	temporary *store.Scratch
 }
 
 // New checks the pipelines' declarations and opens the lake. It writes nothing there.
@@ -59,7 +62,7 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.scratch, err = os.MkdirTemp(r.getenv("ATLAS_SCRATCH"), "atlas-"); err != nil {
+	if r.temporary, err = store.NewScratch(r.getenv("ATLAS_SCRATCH")); err != nil {
 		return nil, fmt.Errorf("make a scratch folder (ATLAS_SCRATCH chooses where): %w", err)
 	}
 	defer func() {
@@ -67,9 +70,7 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 			err = errors.Join(err, r.Close())
 		}
 	}()
-	if r.scratch, err = filepath.Abs(r.scratch); err != nil {
-		return nil, err
-	}
+	r.scratch = r.temporary.Path
 	if r.cache, err = r.openCache(); err != nil {
 		return nil, err
 	}
@@ -136,7 +137,7 @@ func (r *Runner) Close() error {
 	if r.engine != nil {
 		err = r.engine.Close()
 	}
-	return errors.Join(err, os.RemoveAll(r.scratch))
+	return errors.Join(err, r.temporary.Remove())
 }
 
 // Graph returns the pipelines' graph.
@@ -144,17 +145,23 @@ func (r *Runner) Graph() schedule.Graph { return r.graph }
 
 // Run runs the named pipelines, or all, in this process.
 func (r *Runner) Run(ctx context.Context, names []string, o schedule.Options, observer schedule.Observer) (schedule.Summary, error) {
-	return schedule.Walk(ctx, r.graph, names, o, r, observer)
+	home := &residence{runner: r, leave: func() {}}
+	defer func() { home.leave() }()
+	return schedule.Walk(ctx, r.graph, names, o, home, observer)
 }
 
 // Execute implements schedule.Executor. A step's failure is in the response.
 func (r *Runner) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
-	response, err := r.dispatch(ctx, request)
-	response.Error = r.publicError(err)
-	return response, nil
+	return r.execute(ctx, request, nil), nil
 }
 
-func (r *Runner) dispatch(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+func (r *Runner) execute(ctx context.Context, request schedule.Request, home *residence) schedule.Response {
+	response, err := r.dispatch(ctx, request, home)
+	response.Error = r.publicError(stopped(ctx, err))
+	return response
+}
+
+func (r *Runner) dispatch(ctx context.Context, request schedule.Request, home *residence) (schedule.Response, error) {
 	if request.Format > schedule.Format {
 		return schedule.Response{}, fault.Usage.Errorf("the step has format %d, and this Atlas knows only format %d: upgrade Atlas", request.Format, schedule.Format)
 	}
@@ -164,8 +171,7 @@ func (r *Runner) dispatch(ctx context.Context, request schedule.Request) (schedu
 	}
 	switch request.Step {
 	case schedule.Begin:
-		run, err := r.begin(ctx, p, request)
-		return schedule.Response{Run: run}, err
+		return r.begin(ctx, p, request, home)
 	case schedule.Block:
 		result, err := r.block(ctx, p, request)
 		return schedule.Response{Result: result, Refs: result.Refs()}, err

@@ -33,6 +33,8 @@ type Options struct {
 	Downstream bool `json:"downstream,omitempty"`
 	// Parallel is how many blocks run at once. Zero means DefaultParallel.
 	Parallel int `json:"parallel,omitempty"`
+	// Wait is how long a run waits for another of its pipeline to end, such as "10m".
+	Wait string `json:"wait,omitempty"`
 	// Revision identifies the code, where the binary does not know it.
 	Revision string `json:"revision,omitempty"`
 }
@@ -49,16 +51,28 @@ func (o Options) Mode() string {
 	}
 }
 
+// Patience is Wait as a length of time.
+func (o Options) Patience() (time.Duration, error) {
+	if o.Wait == "" {
+		return 0, nil
+	}
+	d, err := ParseDuration(o.Wait)
+	if err != nil {
+		return 0, fault.Usage.Errorf("--wait: %w", err)
+	}
+	return d, nil
+}
+
 // Step is one of the three things that a run consists of.
 type Step string
 
 // A run is one Begin, a Block for each block, and one Finish.
 const (
-	// Begin starts the run's record, reads the bookmarks and pins the pipeline's inputs.
+	// Begin takes the lease, starts the run's record, reads the bookmarks and pins the pipeline's inputs.
 	Begin Step = "begin"
 	// Block runs one block.
 	Block Step = "block"
-	// Finish writes the bookmarks if every block succeeded, and completes the record.
+	// Finish writes the bookmarks if every block succeeded, completes the record and releases the lease.
 	Finish Step = "finish"
 )
 
@@ -86,7 +100,7 @@ type Response struct {
 	// Refs and Result answer Block. Refs are the tables that the block writes, changed or not.
 	Refs   []pipeline.Ref `json:"refs,omitempty"`
 	Result *Result        `json:"result,omitempty"`
-	// Record answers Finish.
+	// Record answers Finish, and a Begin after which nothing is left to do: the pipeline is paused, or the run has failed.
 	Record *Record `json:"record,omitempty"`
 	Error  *Error  `json:"error,omitempty"`
 }
@@ -99,6 +113,15 @@ type Run struct {
 	Inputs []pipeline.Ref `json:"inputs,omitempty"`
 	// RecordGeneration is that of the record which Begin stored.
 	RecordGeneration string `json:"record_generation,omitempty"`
+	// Lease is nil if the run took none.
+	Lease *Lease `json:"lease,omitempty"`
+}
+
+// Lease is a run's lease as Begin took it. Each block renews it while it runs.
+type Lease struct {
+	// Seconds is how long the lease lasts after a renewal.
+	Seconds float64   `json:"seconds"`
+	Expires time.Time `json:"expires"`
 }
 
 // Header identifies a run.

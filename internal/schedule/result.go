@@ -17,7 +17,24 @@ const (
 	Failed    Status = "failed"
 	// Skipped means not started, because something before it failed.
 	Skipped Status = "skipped"
+	// Paused means not started, because the pipeline is paused. It is no failure.
+	Paused Status = "paused"
 )
+
+// Pause says who paused a pipeline, and why.
+type Pause struct {
+	Since  time.Time `json:"since"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+func (p Pause) String() string {
+	text := fmt.Sprintf("paused since %s by %s", p.Since.UTC().Format(time.RFC3339), p.By)
+	if p.Reason != "" {
+		text += ": " + p.Reason
+	}
+	return text
+}
 
 // Summary is what `atlas run --json` prints.
 type Summary struct {
@@ -40,6 +57,7 @@ type Record struct {
 	Bookmarks map[string]int64 `json:"bookmarks,omitempty"`
 	Blocks    []Result         `json:"blocks"`
 	Error     *Error           `json:"error,omitempty"`
+	Pause     *Pause           `json:"pause,omitempty"`
 }
 
 // Result is what one block did.

@@ -41,7 +41,8 @@ func (Silent) Ended(Result) {}
 func (Silent) Finished(Record) {}
 
 // Walk runs the named pipelines, or all, one after another, and the independent blocks of each side by side.
-// What depends on a failure is skipped; the rest goes on. The error is for a walk that could not start.
+// What depends on a failure is skipped; the rest goes on. A paused pipeline holds up none of those asked for,
+// and sets off no others. The error is for a walk that could not start.
 func Walk(ctx context.Context, g Graph, names []string, o Options, executor Executor, observer Observer) (Summary, error) {
 	jobs, err := g.jobs(names, o)
 	if err != nil {
@@ -50,7 +51,9 @@ func Walk(ctx context.Context, g Graph, names []string, o Options, executor Exec
 	summary := Summary{Format: Format, Status: Succeeded, Runs: []Record{}, Overwritten: []string{}}
 	var broken []Pipeline
 	halted := false
-	for i, j := range jobs {
+	var paused []string
+	for i := 0; i < len(jobs); i++ {
+		j := jobs[i]
 		record := Record{Format: Format, Header: Header{Pipeline: j.Name, Mode: j.options.Mode()}, Status: Skipped, Options: j.options, Blocks: []Result{}}
 		if !halted && !slices.ContainsFunc(broken, func(p Pipeline) bool { return p.feeds(j.Pipeline) }) {
 			w := walker{job: j, executor: executor, observer: observer}
@@ -60,6 +63,10 @@ func Walk(ctx context.Context, g Graph, names []string, o Options, executor Exec
 		}
 		if record.Status == Failed || record.Status == Skipped {
 			summary.Status, broken = Failed, append(broken, j.Pipeline)
+		}
+		if record.Status == Paused {
+			paused = append(paused, j.Name)
+			jobs = g.follow(names, o, paused)
 		}
 		observer.Finished(record)
 		summary.add(record)
@@ -97,25 +104,34 @@ func (g Graph) jobs(names []string, o Options) ([]job, error) {
 	if o.Parallel < 0 {
 		return nil, fault.Usage.Errorf("--parallel must be at least 1")
 	}
-	var jobs []job
-	for _, p := range g.Pipelines {
-		next := job{Pipeline: p, options: o}
-		if len(names) > 0 && !slices.Contains(names, p.Name) {
-			fed := slices.ContainsFunc(jobs, func(j job) bool { return j.feeds(p) })
-			forced := slices.ContainsFunc(jobs, func(j job) bool { return j.feeds(p) && j.BatchDownstream && j.options.Mode() == "batch" })
-			if !forced && (!fed || !o.Downstream) {
-				continue
-			}
-			next.options.Batch, next.options.Where = forced, ""
-		}
-		jobs = append(jobs, next)
+	if _, err := o.Patience(); err != nil {
+		return nil, err
 	}
+	jobs := g.follow(names, o, nil)
 	for _, table := range o.AllowShrink {
 		if !slices.ContainsFunc(jobs, func(j job) bool { return slices.Contains(j.Writes(), table) }) {
 			return nil, fault.Usage.Errorf("--allow-shrink names %q, which this run does not write", table)
 		}
 	}
 	return jobs, nil
+}
+
+// follow returns the pipelines asked for, and those that they set off.
+func (g Graph) follow(names []string, o Options, paused []string) []job {
+	var jobs []job
+	for _, p := range g.Pipelines {
+		next := job{Pipeline: p, options: o}
+		if len(names) > 0 && !slices.Contains(names, p.Name) {
+			feeds := func(j job) bool { return j.feeds(p) && !slices.Contains(paused, j.Name) }
+			forced := slices.ContainsFunc(jobs, func(j job) bool { return feeds(j) && j.BatchDownstream && j.options.Mode() == "batch" })
+			if !forced && (!o.Downstream || !slices.ContainsFunc(jobs, feeds)) {
+				continue
+			}
+			next.options.Batch, next.options.Where = forced, ""
+		}
+		jobs = append(jobs, next)
+	}
+	return jobs
 }
 
 // walker runs one pipeline.
@@ -141,6 +157,9 @@ func (w walker) run(ctx context.Context, record Record, later []job) Record {
 		begin.Later = append(begin.Later, j.Name)
 	}
 	began, err := w.execute(ctx, begin)
+	if began.Record != nil {
+		return *began.Record
+	}
 	if err != nil {
 		return fail(err)
 	}

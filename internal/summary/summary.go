@@ -41,6 +41,9 @@ func whyNotStarted(r schedule.Record) string {
 	if r.Error != nil {
 		return r.Error.Message
 	}
+	if r.Pause != nil {
+		return "it is " + Line(r.Pause.String())
+	}
 	return "a pipeline before it failed"
 }
 
