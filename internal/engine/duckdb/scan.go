@@ -20,8 +20,16 @@ import (
 // maskTable holds the rows of every bitmap that the session has scanned with, numbered like row ids.
 const maskTable = schema.Reserved + "masks"
 
-// globEscaper keeps DuckDB from reading a path as a pattern.
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+// literalPath keeps DuckDB from reading a path as a pattern.
+func literalPath(path string) string {
+	// No pattern matches a backslash, and a path that matches nothing is taken as it is.
+	if !strings.Contains(path, `\`) {
+		path = globEscaper.Replace(path)
+	}
+	return sqltext.Text(path)
+}
 
 func (s *session) Scan(ctx context.Context, scan engine.Scan) (string, error) {
 	if len(scan.Files) == 0 {
@@ -101,7 +109,7 @@ func (s *session) selectFiles(scan engine.Scan, files []engine.ScanFile) string 
 }
 
 func pathList(paths []string) string {
-	return "[" + sqltext.List(sqltext.Map(paths, func(path string) string { return sqltext.Text(globEscaper.Replace(path)) })) + "]"
+	return "[" + sqltext.List(sqltext.Map(paths, literalPath)) + "]"
 }
 
 func (s *session) constant(t schema.Type, values []*string) string {

@@ -95,6 +95,8 @@ func partitionText(f schema.Field) string {
 		return "strftime(" + name + ", '%Y-%m-%d %H:%M:%S.%f')"
 	case schema.Binary:
 		return "decode(" + name + ")"
+	case schema.Decimal:
+		return `regexp_replace(CAST(` + name + ` AS VARCHAR), '^(-?)\.', '\10.')`
 	case schema.Float, schema.Double:
 		return "replace(replace(CAST(" + name + " AS VARCHAR), 'inf', 'Infinity'), 'nan', 'NaN')"
 	default:
