@@ -90,7 +90,7 @@ func propose(root string, base *Snapshot, c Change, metadata *Metadata) (*propos
 
 // checkFiles checks the change's files, and replaces them with copies as they will be written.
 func (p *proposal) checkFiles(base *Snapshot) (err error) {
-	if len(p.Remove) > 0 && !p.Rearrange && base.Metadata.enabled(appendOnlyProperty) {
+	if len(p.Remove) > 0 && !p.Rearrange && base.AppendOnly() {
 		return fmt.Errorf("%s is true, so rows cannot be updated or deleted", appendOnlyProperty)
 	}
 	if p.Rearrange && len(p.CDC) > 0 {

@@ -170,5 +170,8 @@ func (s *Snapshot) DeletionVectorsEnabled() bool {
 	return s.Protocol.supports(featureDeletionVectors) && s.Metadata.enabled(deletionVectorsProperty)
 }
 
+// AppendOnly reports whether the table forbids removing rows.
+func (s *Snapshot) AppendOnly() bool { return s.Metadata.enabled(appendOnlyProperty) }
+
 // FeedEnabled reports whether the table records its changes.
 func (s *Snapshot) FeedEnabled() bool { return s.Metadata.enabled(feedProperty) }

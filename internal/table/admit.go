@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/atlas/atlas/internal/engine"
@@ -51,12 +50,15 @@ func (w *Writer) rules() []rule {
 			rules = append(rules, rule{strings.Join(terms, " AND "), fmt.Sprintf("breaks NOT NULL in the column %q", f.Name)})
 		}
 	}
-	if w.base != nil {
-		for _, c := range w.base.Constraints() {
-			rules = append(rules, rule{fromSpark(c.SQL), fmt.Sprintf("breaks the constraint %s: %s", c.Name, c.SQL)})
-		}
+	return append(rules, w.constraints...)
+}
+
+// checkRemoval refuses to take rows out of an append-only table.
+func (w *Writer) checkRemoval(p *Pending) error {
+	if len(p.removed) > 0 && w.base.AppendOnly() {
+		return fault.Rejected.Errorf("table %s: delta.appendOnly is true, so rows cannot be updated, deleted or overwritten: unset it, or write to another table", w.table.Name)
 	}
-	return rules
+	return nil
 }
 
 // present lists the conditions under which a value, and what is inside it, is NULL only where it may be.
@@ -82,23 +84,6 @@ func present(value string, t schema.Type, required bool, depth int) []string {
 		terms = append(terms, fmt.Sprintf("(%s IS NULL OR %s)", value, strings.Join(inner, " AND ")))
 	}
 	return terms
-}
-
-// sparkQuoted matches a name in backticks, or a text in either kind of quote.
-var sparkQuoted = regexp.MustCompile("`(?:[^`]|``)*`" + `|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"`)
-
-var sparkEscapes = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\"`, `"`, `\n`, "\n", `\t`, "\t", `\r`, "\r")
-
-// fromSpark rewrites the quoting of a constraint, which is stored in Spark's SQL.
-func fromSpark(expression string) string {
-	return sparkQuoted.ReplaceAllStringFunc(expression, func(quoted string) string {
-		quote, content := quoted[:1], quoted[1:len(quoted)-1]
-		content = strings.ReplaceAll(content, quote+quote, quote)
-		if quote == "`" {
-			return sqltext.Name(content)
-		}
-		return sqltext.Text(sparkEscapes.Replace(content))
-	})
 }
 
 func (w *Writer) checkUnique(ctx context.Context, rows string) error {

@@ -17,11 +17,13 @@ type Thresholds struct {
 	SmallFiles int
 	// DeletedShare is the share of a file's rows that a deletion vector may hide.
 	DeletedShare float64
+	// DeletedRows is how many rows a vector may hide whatever their share: reading past a few costs less than a commit.
+	DeletedRows int64
 }
 
 var (
 	// Routine is for upkeep after a commit.
-	Routine = Thresholds{SmallFiles: 12, DeletedShare: 0.2}
+	Routine = Thresholds{SmallFiles: 12, DeletedShare: 0.2, DeletedRows: 1000}
 	// Thorough leaves no deletion vector, and at most one small file in a partition.
 	Thorough = Thresholds{SmallFiles: 1}
 )
@@ -75,7 +77,7 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool) [][]member {
 	heavy := func(m member) bool {
 		live, known := snap.Rows([]delta.File{m.File})
-		return m.DeletionVector != nil &&
+		return m.DeletionVector != nil && m.DeletionVector.Cardinality >= limits.DeletedRows &&
 			(!known || float64(m.DeletionVector.Cardinality) > limits.DeletedShare*float64(live+m.DeletionVector.Cardinality))
 	}
 	var batches [][]member
@@ -96,8 +98,7 @@ func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delt
 		}
 	}
 	for _, partition := range slices.Sorted(maps.Keys(small)) {
-		// A small file's vector costs little, so in routine upkeep it waits for the next merge.
-		if files := small[partition]; len(files) > limits.SmallFiles || limits.DeletedShare == 0 && heavy(files[0]) {
+		if files := small[partition]; len(files) > limits.SmallFiles || slices.ContainsFunc(files, heavy) {
 			batches = append(batches, files)
 		}
 	}

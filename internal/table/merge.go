@@ -51,6 +51,9 @@ func (w *Writer) merge(ctx context.Context, near engine.Relation, change engine.
 		if rewritten, err = w.remove(ctx, p, victims); err != nil {
 			return nil, err
 		}
+		if err := w.checkRemoval(p); err != nil {
+			return nil, err
+		}
 	}
 	p.data, err = w.stageMerged(ctx, rewritten, change.Added)
 	return p, err

@@ -27,7 +27,8 @@ type Writer struct {
 	shape
 	slice slice
 	// owned holds the stored files in the slice.
-	owned []member
+	owned       []member
+	constraints []rule
 }
 
 // Writer returns a writer of rows with the given columns. base is the table's latest snapshot, or nil.
@@ -46,6 +47,9 @@ func (t *Table) Writer(decl pipeline.Table, base *delta.Snapshot, columns schema
 		return nil, t.misdeclared(err)
 	}
 	if base != nil {
+		if w.constraints, err = constraintsOf(base); err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Name, err)
+		}
 		w.owned = slices.DeleteFunc(everyFile(base), func(m member) bool { return !w.slice.holds(base, m.File) })
 	}
 	return w, nil
@@ -151,7 +155,7 @@ func (w *Writer) Overwrite(ctx context.Context, rows string) (*Pending, error) {
 		p.Inserted += f.Rows
 	}
 	p.removed, p.Overwrites = filesOf(replaced), true
-	return p, nil
+	return p, w.checkRemoval(p)
 }
 
 // Reconcile makes the owned rows equal to the query's, changing only those that differ.
