@@ -61,11 +61,14 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.bookmarksCommand(),
+		a.doctorCommand(),
 		a.leaseCommand(),
 		a.pauseCommand(),
 		a.planCommand(),
+		a.replayCommand(),
 		a.resumeCommand(),
 		a.runCommand(),
+		a.sidecarCommand(),
 		a.statusCommand(),
 		a.stepCommand(),
 		a.tableCommand(),

@@ -1,6 +1,6 @@
 // Package check declares the checks of a Validate or Sidecar block.
 //
-// A row that fails a check is dropped into the quarantine, unless the check says otherwise.
+// Unless the check says otherwise, a row that fails it goes to a Validate block's quarantine, and fails a Sidecar.
 // Only NotNull and SQL reject a NULL: the other checks apply where a value is present.
 package check
 
@@ -126,6 +126,9 @@ func (c Check) Fail() Check { return c.FailAbove(0) }
 // Up to that share they are quarantined.
 func (c Check) FailAbove(share float64) Check {
 	c.rule.Limit = &share
+	if c.rule.Whole != nil && share != 0 {
+		c.rule.Err = errors.New("it judges the table as a whole, so it has no share of rows to tolerate")
+	}
 	if !(share >= 0 && share <= 1) {
 		c.rule.Err = fmt.Errorf("FailAbove is given %v, and needs a share between 0 and 1", share)
 	}

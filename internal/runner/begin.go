@@ -93,7 +93,7 @@ func (r *Runner) isPaused(ctx context.Context, p *compiled, o schedule.Options) 
 
 func recordOf(run *schedule.Run, o schedule.Options) schedule.Record {
 	return schedule.Record{
-		Format: schedule.Format, Header: run.Header, Status: schedule.Running, Options: o, Inputs: run.Inputs, Blocks: []schedule.Result{},
+		Format: schedule.Format, Header: run.Header, Status: schedule.Running, Options: o, Marks: run.Marks, Inputs: run.Inputs, Blocks: []schedule.Result{},
 	}
 }
 

@@ -32,6 +32,8 @@ func (r *Runner) block(ctx context.Context, p *compiled, request schedule.Reques
 	result.Status, result.Seconds = schedule.Succeeded, time.Since(started).Round(time.Millisecond).Seconds()
 	if err != nil {
 		result.Status, result.Error = schedule.Failed, r.publicError(err)
+	} else {
+		result.Found = nil
 	}
 	result.Reason = r.redact(result.Reason)
 	for i, note := range result.Notes {
@@ -108,7 +110,7 @@ func (r *Runner) inEnv(ctx context.Context, p *compiled, node schedule.Node, req
 	return r.InWorkspace(ctx, func(ws *table.Workspace) (err error) {
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, RunID: lake.NewRunID(time.Now()),
-			Options: request.Options, Getenv: r.getenv, Result: result,
+			Options: request.Options, Getenv: r.getenv, Redact: r.redact, Result: result,
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {

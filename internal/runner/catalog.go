@@ -11,6 +11,7 @@ import (
 	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/sidecar"
 	"github.com/atlas/atlas/internal/step"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -28,6 +29,8 @@ type compiled struct {
 	pipeline.Pipeline
 	nodes schedule.Pipeline
 	tasks map[string]step.Task
+	// sidecars are outside the graph, and so is a pipeline that has nothing else.
+	sidecars []*sidecar.Task
 }
 
 func compile(ctx context.Context, pipelines []pipeline.Pipeline, parser engine.Parser) (catalog, error) {
@@ -45,7 +48,9 @@ func compile(ctx context.Context, pipelines []pipeline.Pipeline, parser engine.P
 		if err != nil {
 			return catalog{}, fault.Usage.Errorf("pipeline %s: %w", p.Name, err)
 		}
-		c.pipelines[p.Name], nodes = one, append(nodes, one.nodes)
+		if c.pipelines[p.Name] = one; len(one.tasks) > 0 {
+			nodes = append(nodes, one.nodes)
+		}
 		for _, n := range one.nodes.Blocks {
 			for _, t := range one.tasks[n.ID].Spec().Writes {
 				writers = append(writers, writer{p.Name, t})
@@ -81,6 +86,11 @@ func compileOne(ctx context.Context, p pipeline.Pipeline, parser engine.Parser) 
 		task, err := block.Compile(ctx, parser)
 		if err == nil {
 			err = checkSpec(task.Spec())
+		}
+		if watcher, ok := task.(*sidecar.Task); ok && err == nil {
+			if err = c.addSidecar(watcher); err == nil {
+				continue
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("block %d (%s): %w", i+1, block.Kind(), err)

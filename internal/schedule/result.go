@@ -52,6 +52,8 @@ type Record struct {
 	Status   Status    `json:"status"`
 	Finished time.Time `json:"finished,omitzero"`
 	Options  Options   `json:"options"`
+	// Marks are the bookmarks that the run began with.
+	Marks Marks `json:"marks,omitzero"`
 	// Inputs are the versions that the run pinned, and Bookmarks those that it wrote.
 	Inputs    []pipeline.Ref   `json:"inputs,omitempty"`
 	Bookmarks map[string]int64 `json:"bookmarks,omitempty"`
@@ -77,6 +79,8 @@ type Result struct {
 
 	Inputs  []pipeline.Ref `json:"inputs,omitempty"`
 	Outputs []Output       `json:"outputs,omitempty"`
+	// Found holds, for a block that failed, the version at which it found each output, or -1 if there was no table.
+	Found map[string]int64 `json:"found,omitempty"`
 	// Sources are the objects that make up the delivery, and SkippedFiles those left out on request.
 	Sources      []Object `json:"sources,omitempty"`
 	SkippedFiles []Object `json:"skipped_files,omitempty"`
@@ -125,6 +129,14 @@ type Check struct {
 // Note adds a remark for the summary.
 func (r *Result) Note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// Find notes the version at which the block found an output.
+func (r *Result) Find(table string, version int64) {
+	if r.Found == nil {
+		r.Found = map[string]int64{}
+	}
+	r.Found[table] = version
 }
 
 // Refs returns the references to the block's outputs.

@@ -56,9 +56,11 @@ func (e *Env) Find(ctx context.Context, decl pipeline.Table) (*Output, error) {
 	}
 	o := &Output{env: e, decl: decl, Table: e.Open(decl.Name, log)}
 	if o.Base, err = log.Latest(ctx); errors.Is(err, delta.ErrNoTable) {
+		e.Result.Find(decl.Name, -1)
 		return o, nil
 	}
 	if err == nil {
+		e.Result.Find(decl.Name, o.Base.Version)
 		o.Stored, err = position.Read(o.Base.Txns, e.Folder.Pipeline)
 	}
 	if err != nil {

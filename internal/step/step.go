@@ -65,6 +65,8 @@ type Env struct {
 	// Source is the root that source paths are relative to.
 	Source string
 	Getenv func(name string) string
+	// Redact hides the values of secrets in text that is about to be stored.
+	Redact func(text string) string
 	// Inputs are in the order of Spec.Reads.
 	Inputs []*Input
 	Result *schedule.Result

@@ -42,6 +42,8 @@ func NewJudge(ctx context.Context, parser engine.Parser, from string, rules []ru
 			return nil, fmt.Errorf("check %d has no name", i+1)
 		case r.Err != nil:
 			return nil, fmt.Errorf("check %q: %w", r.Name, r.Err)
+		case r.Action == rule.Warn && r.Limit != nil:
+			return nil, fmt.Errorf("check %q: it cannot both warn and fail", r.Name)
 		case slices.ContainsFunc(rules[:i], func(other rule.Rule) bool { return other.Name == r.Name }):
 			return nil, fmt.Errorf("two checks are named %q: rename one with Named", r.Name)
 		case r.Condition != nil:

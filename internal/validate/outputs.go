@@ -119,7 +119,7 @@ func (s *side) stage(ctx context.Context, selection func() string, columns schem
 // checkLimits fails the run if too much of the whole table fails a check. The quarantine holds every such row,
 // so a run that reads only changes comes to the same share as one that reads everything.
 func (r *run) checkLimits(ctx context.Context, quarantine *side) error {
-	if quarantine.pending == nil || !slices.ContainsFunc(r.Rules, func(c rule.Rule) bool { return c.Limit != nil }) {
+	if quarantine.pending == nil || !r.hasLimits() {
 		return nil
 	}
 	v := quarantine.verdicts
@@ -148,12 +148,13 @@ func (r *run) checkLimits(ctx context.Context, quarantine *side) error {
 	}
 	var excesses []string
 	for i, c := range r.Rules {
-		if c.Limit != nil && float64(counts[i]) > *c.Limit*float64(total) {
+		if c.Exceeded(counts[i], total) {
+			r.excess[c.Name] = fmt.Sprintf("%d of the table's %d rows fail", counts[i], total)
 			excesses = append(excesses, fmt.Sprintf("%d of %d rows fail the check %q, which allows %.4g%%", counts[i], total, c.Name, 100**c.Limit))
 		}
 	}
 	if len(excesses) == 0 {
 		return nil
 	}
-	return fault.Rejected.Errorf("table %s: %s, so nothing was changed; see %s", r.From, strings.Join(excesses, "; "), r.env.Result.Report)
+	return fault.Rejected.Errorf("table %s: %s, so nothing was changed", r.From, strings.Join(excesses, "; "))
 }

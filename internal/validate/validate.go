@@ -2,6 +2,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,8 +39,8 @@ func New(ctx context.Context, parser engine.Parser, c Config) (step.Task, error)
 		if r.Action == rule.KeepLastGood && len(c.Into.Key) == 0 {
 			return nil, fmt.Errorf("check %q: keeping the last good row needs a Key on %s", r.Name, c.Into.Name)
 		}
-		if r.Action == rule.Warn && r.Limit != nil {
-			return nil, fmt.Errorf("check %q: it cannot both warn and fail", r.Name)
+		if r.Whole != nil {
+			return nil, fmt.Errorf("check %q: it judges the table as a whole, so it belongs in a Sidecar", r.Name)
 		}
 	}
 	judge, err := NewJudge(ctx, parser, c.From, c.Rules)
@@ -67,6 +68,8 @@ type run struct {
 	env            *step.Env
 	whole, changes *Verdicts
 	since          map[string]int64
+	// excess says, by a check's name, how the whole table goes over its limit.
+	excess map[string]string
 }
 
 // side is one of the two outputs on its way to a commit.
@@ -79,7 +82,7 @@ type side struct {
 }
 
 func (t *task) Run(ctx context.Context, env *step.Env) error {
-	r := &run{task: t, env: env}
+	r := &run{task: t, env: env, excess: map[string]string{}}
 	curated, quarantine := &side{}, &side{}
 	var err error
 	if curated.Output, err = env.Output(ctx, t.goal(t.Into)); err != nil {
@@ -88,8 +91,9 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 	if quarantine.Output, err = env.Output(ctx, t.goal(t.Quarantine)); err != nil {
 		return err
 	}
-	// A curated table that another tool built has no quarantine. One is begun from the same bookmarks.
-	if curated.Stored == nil && curated.Action == position.Advance && quarantine.Stored == nil {
+	// A curated table that another tool built has no quarantine. One is begun from the same bookmarks,
+	// unless a tolerated share must be counted in it.
+	if curated.Stored == nil && curated.Action == position.Advance && quarantine.Stored == nil && !t.hasLimits() {
 		quarantine.Decision = curated.Decision
 	}
 	if curated.Action != position.Skip || quarantine.Action != position.Skip {
@@ -109,27 +113,33 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 	return nil
 }
 
-// prepareBoth stages both changes and writes the report, and then decides whether they may be committed.
+// prepareBoth stages both changes, decides whether they may be committed, and writes the report.
 func (r *run) prepareBoth(ctx context.Context, curated, quarantine *side) error {
 	failure := r.prepare(ctx, quarantine, r.prepareQuarantine)
 	if failure == nil {
+		failure = r.checkLimits(ctx, quarantine)
+	}
+	if failure == nil {
 		failure = r.prepare(ctx, curated, r.prepareCurated)
+	}
+	if failure == nil && curated.pending != nil {
+		failure = r.guard(ctx, curated)
 	}
 	// The report is wanted most when the rows cannot be stored.
 	for _, v := range []*Verdicts{curated.verdicts, quarantine.verdicts} {
-		if v != nil && !v.quiet() && ctx.Err() == nil {
-			if err := r.report(ctx, v); err != nil {
-				return errors.Join(failure, err)
-			}
-			break
+		if v == nil || v.quiet() || ctx.Err() != nil {
+			continue
 		}
+		err := r.report(ctx, v, failure)
+		if err != nil || failure == nil {
+			return cmp.Or(failure, err)
+		}
+		return fmt.Errorf("%w; see %s", failure, r.env.Result.Report)
 	}
-	if failure != nil {
-		return failure
-	}
-	if err := r.checkLimits(ctx, quarantine); err != nil || curated.pending == nil {
-		return err
-	}
+	return failure
+}
+
+func (r *run) guard(ctx context.Context, curated *side) error {
 	input := r.env.Input(r.From)
 	rows, err := input.Table.Count(ctx, input.Snapshot)
 	if err != nil {
@@ -172,4 +182,8 @@ func (r *run) prepare(ctx context.Context, s *side, stage func(context.Context, 
 
 func (t *task) keepsLastGood() bool {
 	return slices.ContainsFunc(t.Rules, func(r rule.Rule) bool { return r.Action == rule.KeepLastGood })
+}
+
+func (t *task) hasLimits() bool {
+	return slices.ContainsFunc(t.Rules, func(r rule.Rule) bool { return r.Limit != nil })
 }

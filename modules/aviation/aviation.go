@@ -58,6 +58,8 @@ var Pipeline = pipeline.Pipeline{
 
 		blocks.Replicate{From: "gold.airfields", To: sink.Database{Table: "airfields"}},
 		blocks.Replicate{From: "gold.navaids", To: sink.Database{Table: "navaids"}},
+
+		runwaysSidecar, airfieldsSidecar, navaidsSidecar, navaidCountriesSidecar,
 	},
 }
 

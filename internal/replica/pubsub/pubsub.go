@@ -23,16 +23,28 @@ const (
 
 // Open returns the topic as a target. It connects only to send, so reading the position needs no credentials.
 func Open(env replica.Env, project, topic string) (replica.Target, error) {
-	return ledger.Target("projects/"+project+"/topics/"+topic, env, func(ctx context.Context, load replica.Load, sequence int64) error {
-		// With PUBSUB_EMULATOR_HOST set, the library connects there and looks for no credentials.
-		client, err := pubsub.NewClient(ctx, project)
+	target, err := ledger.Target("projects/"+project+"/topics/"+topic, env, func(ctx context.Context, load replica.Load, sequence int64) error {
+		client, err := connect(ctx, project)
 		if err != nil {
-			return fmt.Errorf("connecting to Pub/Sub (sign in with `gcloud auth application-default login`, "+
-				"or set GOOGLE_APPLICATION_CREDENTIALS): %w", err)
+			return err
 		}
 		defer client.Close()
 		return explain(publish(ctx, client.Publisher(topic), encoder{Load: load, sequence: sequence}))
 	})
+	if err != nil {
+		return nil, err
+	}
+	return topicTarget{Target: target, project: project}, nil
+}
+
+func connect(ctx context.Context, project string) (*pubsub.Client, error) {
+	// With PUBSUB_EMULATOR_HOST set, the library connects there and looks for no credentials.
+	client, err := pubsub.NewClient(ctx, project)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Pub/Sub (sign in with `gcloud auth application-default login`, "+
+			"or set GOOGLE_APPLICATION_CREDENTIALS): %w", err)
+	}
+	return client, nil
 }
 
 // publish returns once Pub/Sub has accepted every message. The library retries each for up to a minute.

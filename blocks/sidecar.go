@@ -1,0 +1,27 @@
+package blocks
+
+import (
+	"context"
+
+	"github.com/atlas/atlas/blocks/check"
+	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sidecar"
+	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/step"
+)
+
+// Sidecar checks the whole of a table, and writes only a report. It is no part of its pipeline's runs:
+// `atlas sidecar` runs it, and fails if a check does, unless that check has Warn or stays within its FailAbove.
+type Sidecar struct {
+	// From is any table of the lake, or one that the pipeline's Tables give a name.
+	From   string
+	Checks []check.Check
+}
+
+// Definition implements pipeline.Block.
+func (b Sidecar) Definition() definition.Block { return compiler{"sidecar", b.compile} }
+
+func (b Sidecar) compile(ctx context.Context, parser engine.Parser) (step.Task, error) {
+	return sidecar.New(ctx, parser, b.From, sqltext.Map(b.Checks, check.Check.Definition))
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atlas/atlas/internal/doctor"
+	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/summary"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [PIPELINE...]",
+		Short: "Check access to the lake, the sources, the secrets and the sinks",
+		Long:  "Try what the named pipelines, or all, need in order to run. The one thing written is a small object in the lake, which is then deleted.",
+		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+			diagnosis, err := r.Doctor(ctx, names, a.options)
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			var failed []string
+			for _, f := range diagnosis.Findings {
+				if rows = append(rows, []string{string(f.Status), f.Subject, f.Detail}); f.Status == doctor.Fail {
+					failed = append(failed, f.Subject)
+				}
+			}
+			if a.json {
+				err = printJSON(a.stdout, diagnosis)
+			} else {
+				summary.Table(a.stdout, rows, 3)
+			}
+			if err == nil && len(failed) > 0 {
+				return fmt.Errorf("not ready to run: see %s", strings.Join(failed, ", "))
+			}
+			return err
+		}),
+	}
+	a.sourceFlag(cmd)
+	return cmd
+}
