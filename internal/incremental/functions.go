@@ -13,7 +13,7 @@ var (
 	volatileFunctions = set(`age ago current_catalog current_connection_id current_database current_date current_localtime
 		current_localtimestamp current_query current_query_id current_schema current_schemas current_setting
 		current_transaction_id currval format_type gen_random_uuid get_block_size get_current_time get_current_timestamp getenv
-		getvariable in_search_path nextval now pg_conf_load_time pg_postmaster_start_time pg_sleep random reservoir_quantile
+		getvariable in_search_path nextval now pg_conf_load_time pg_get_constraintdef pg_get_viewdef pg_postmaster_start_time pg_sleep random reservoir_quantile
 		setseed setval sleep_ms stats today transaction_timestamp txid_current uuid uuidv4 uuidv7 vector_type version write_log`)
 	// clockColumns are calls that parse as columns.
 	clockColumns = set(`current_catalog current_date current_schema current_time current_timestamp localtime localtimestamp`)
@@ -55,7 +55,7 @@ func volatility(tree *sqltree.Node) string {
 		name, path := n.Function(), n.ColumnPath()
 		switch {
 		case reason != "":
-		case name == "age" && len(n.Arguments()) == 2:
+		case name == "age" && (len(n.Arguments()) == 2 || len(n.Arguments()) == 1 && isMethodCall(n)):
 		case volatileFunctions[name]:
 			reason = "the query calls " + name + "()"
 		case len(path) == 1 && clockColumns[strings.ToLower(path[0])]:
@@ -95,8 +95,13 @@ func isStar(n *sqltree.Node) bool { return n.Class() == "STAR" }
 func perRow(expression *sqltree.Node) bool {
 	return expression != nil && !expression.Has(func(n *sqltree.Node) bool {
 		return isAggregate(n) || isWindow(n) || isStar(n) || n.IsSubquery() || expanders[n.Function()] ||
-			n.Class() == "POSITIONAL_REFERENCE" || n.Type() == "GROUPING_FUNCTION"
+			n.Class() == "POSITIONAL_REFERENCE" || n.Type() == "GROUPING_FUNCTION" || isMethodCall(n)
 	})
+}
+
+// isMethodCall reports whether a call is written x.f(), where the column x parses as a schema and so goes unseen.
+func isMethodCall(n *sqltree.Node) bool {
+	return n.Class() == "FUNCTION" && n.Text("schema") != "" && n.Text("schema") != "main"
 }
 
 // ownCalls returns the calls that belong to a SELECT itself, and not to a subquery of it.

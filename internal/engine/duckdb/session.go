@@ -74,6 +74,10 @@ func (s *session) Materialize(ctx context.Context, query string) (engine.Relatio
 	name := s.newName()
 	rows := engine.Relation{SQL: "SELECT * FROM " + name}
 	err := s.conn.QueryRowContext(ctx, fmt.Sprintf("CREATE TABLE %s AS\n%s", name, query)).Scan(&rows.Rows)
+	if errors.Is(err, sql.ErrNoRows) {
+		// A PIVOT runs as several statements, the last of which reports no count.
+		rows.Rows, err = engine.Count(ctx, s, rows.SQL)
+	}
 	return rows, explain(ctx, err)
 }
 
