@@ -42,12 +42,19 @@ func (e *Env) Pipe(ctx context.Context, query string, from, to schema.Schema,
 	return engine.Relation{SQL: rows, Rows: w.Rows()}, err
 }
 
-// Protect calls code that may panic, and returns the panic as an error.
-func Protect(code func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
+// Protect calls code that may panic, and returns the panic as an error. The code has a goroutine of its own,
+// so that ending it, as a test's Fatal does, is an error too and leaves nobody waiting.
+func Protect(code func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		err := errors.New("the code ended its goroutine without returning")
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+			done <- err
+		}()
+		err = code()
 	}()
-	return code()
+	return <-done
 }
