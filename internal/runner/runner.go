@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/duckdb"
 	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/lake"
@@ -142,6 +143,9 @@ func (r *Runner) Close() error {
 
 // Graph returns the pipelines' graph.
 func (r *Runner) Graph() schedule.Graph { return r.graph }
+
+// Parser returns the parser of the runner's engine.
+func (r *Runner) Parser() engine.Parser { return r.engine }
 
 // Run runs the named pipelines, or all, in this process.
 func (r *Runner) Run(ctx context.Context, names []string, o schedule.Options, observer schedule.Observer) (schedule.Summary, error) {
