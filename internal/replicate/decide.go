@@ -18,11 +18,14 @@ const ownLake = "."
 // decide reads the target's position, and chooses what to load.
 func (t task) decide(ctx context.Context, env *step.Env, target replica.Target) (*run, error) {
 	in := env.Input(t.from)
-	key, err := t.keyOf(in)
+	state, err := target.State(ctx)
+	if err == nil {
+		err = keepUp(ctx, in, state.Position)
+	}
 	if err != nil {
 		return nil, err
 	}
-	state, err := target.State(ctx)
+	key, err := t.keyOf(in)
 	if err != nil {
 		return nil, err
 	}

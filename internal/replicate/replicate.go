@@ -55,6 +55,11 @@ func (t task) open(ctx context.Context, env *step.Env, work func(replica.Target)
 }
 
 func (t task) Run(ctx context.Context, env *step.Env) error {
+	return inTurn(env.Input(t.from), func() error { return t.load(ctx, env) })
+}
+
+func (t task) load(ctx context.Context, env *step.Env) error {
+	env.Result.Counts = schedule.Counts{}
 	return t.open(ctx, env, func(target replica.Target) error {
 		r, err := t.decide(ctx, env, target)
 		if err != nil {
