@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/atlas/atlas/cli"
+	"github.com/atlas/atlas/modules/airspace"
 	"github.com/atlas/atlas/modules/aviation"
 )
 
-func main() { cli.Main(aviation.Pipeline) }
+func main() { cli.Main(aviation.Pipeline, airspace.Airfields, airspace.NoFly) }
