@@ -53,7 +53,11 @@ func (a *app) readRequest(args []string) (schedule.Request, error) {
 	decoder := json.NewDecoder(io.LimitReader(input, maxRequestSize))
 	decoder.DisallowUnknownFields()
 	var request schedule.Request
-	if err := decoder.Decode(&request); err != nil {
+	err := decoder.Decode(&request)
+	if request.Format > schedule.Format {
+		return request, fault.Usage.Errorf("the step has format %d, and this Atlas knows only format %d: upgrade Atlas", request.Format, schedule.Format)
+	}
+	if err != nil {
 		return request, fault.Usage.Errorf("the request is not a step's JSON: %w", err)
 	}
 	if request.Options.DryRun {

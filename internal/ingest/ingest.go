@@ -148,7 +148,9 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 	if r.out.Action == position.Skip {
 		env.Chose(step.Unchanged, "")
 		for _, out := range r.outputs() {
-			out.Keep()
+			if err := out.Confirm(ctx); err != nil {
+				return err
+			}
 		}
 		return nil
 	}

@@ -116,3 +116,8 @@ func (l *Lake) Folder(pipeline string) (Folder, error) {
 	path := "pipelines/" + pipeline
 	return Folder{Pipeline: pipeline, Path: path, Store: store.Sub(l.Store, path)}, nil
 }
+
+// Replicas returns the folder of the positions of targets that have no place for one. It belongs to no pipeline.
+func (l *Lake) Replicas() Folder {
+	return Folder{Path: "replicas", Store: store.Sub(l.Store, "replicas")}
+}

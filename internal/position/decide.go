@@ -2,6 +2,7 @@ package position
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/schedule"
@@ -45,6 +46,8 @@ type Situation struct {
 	Adoptable bool
 	// Stale, if set, says why the output cannot be trusted to match its position.
 	Stale string
+	// Rewound names the inputs whose latest version is below the one in the position.
+	Rewound []string
 }
 
 // Decide chooses the action. It fails where only a person can.
@@ -89,7 +92,11 @@ func (s Situation) check(in pipeline.Ref) error {
 	if s.Stored != nil {
 		read, ok := s.Stored.Inputs[in.Name]
 		same := read.ID == Hash(in.ID)
-		if ok && same && read.Version > in.Version {
+		rewound := slices.Contains(s.Rewound, in.Name)
+		if rewound && !s.Batch {
+			return fmt.Errorf("%s was put back to an earlier state, without the version %d that was last read: run with --batch", in.Name, read.Version)
+		}
+		if ok && same && !rewound && read.Version > in.Version {
 			return fault.Overtaken.Errorf("overtaken: the output already reflects version %d of %s, and this run is pinned to version %d; run again",
 				read.Version, in.Name, in.Version)
 		}

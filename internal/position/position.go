@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 
 // format is the version of the layout of positions, which is part of every transaction id.
 const format = "1"
+
+var anyFormat = regexp.MustCompile(`^atlas/([1-9][0-9]*)/([^/]+)/`)
 
 // retired is the version of an input that the block no longer reads. Transaction ids cannot be deleted.
 const retired = -1
@@ -36,6 +39,8 @@ type Input struct {
 	Version int64
 	// ID is a hash of the table's id.
 	ID int64
+	// Stamp is a hash of the version's commit, or zero if the log no longer had that.
+	Stamp int64
 }
 
 // Delivery is what an Ingest last read.
@@ -63,8 +68,9 @@ func CommitTxn(pipeline string) string { return prefix(pipeline) + "commit" }
 // Read returns a pipeline's position among a table's transactions, or nil if it has none.
 func Read(txns map[string]int64, pipeline string) (*Position, error) {
 	for id := range txns {
-		if parts := strings.SplitN(id, "/", 4); len(parts) == 4 && parts[0] == "atlas" && parts[2] == pipeline && parts[1] != format {
-			return nil, fault.Usage.Errorf("its position has format %s, and this Atlas knows only format %s: upgrade Atlas", parts[1], format)
+		// Another pipeline's position counts too: it may claim a slice.
+		if match := anyFormat.FindStringSubmatch(id); match != nil && match[1] != format {
+			return nil, fault.Usage.Errorf("the position of the pipeline %s in it has format %s, and this Atlas knows only format %s: upgrade Atlas", match[2], match[1], format)
 		}
 	}
 	commit, ok := txns[CommitTxn(pipeline)]
@@ -78,7 +84,7 @@ func Read(txns map[string]int64, pipeline string) (*Position, error) {
 	}
 	for id, value := range txns {
 		if table, ok := strings.CutPrefix(id, at+"version/"); ok && value != retired {
-			p.Inputs[table] = Input{Version: value, ID: txns[at+"id/"+table]}
+			p.Inputs[table] = Input{Version: value, ID: txns[at+"id/"+table], Stamp: txns[at+"stamp/"+table]}
 		}
 	}
 	for _, c := range Claims(txns) {
@@ -103,7 +109,7 @@ func (p Position) Txns(pipeline string, previous *Position) map[string]int64 {
 		txns[Claim{pipeline, value}.Txn()] = 0
 	}
 	for table, input := range p.Inputs {
-		txns[at+"version/"+table], txns[at+"id/"+table] = input.Version, input.ID
+		txns[at+"version/"+table], txns[at+"id/"+table], txns[at+"stamp/"+table] = input.Version, input.ID, input.Stamp
 	}
 	for _, value := range p.Slice {
 		txns[Claim{pipeline, value}.Txn()] = 1

@@ -2,10 +2,8 @@ package replicate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/position"
 	"github.com/atlas/atlas/internal/replica"
@@ -36,7 +34,7 @@ func (t task) decide(ctx context.Context, env *step.Env, target replica.Target) 
 	if target.InLake() {
 		next.Lake = ownLake
 	}
-	if next.Stamp, err = stampOf(ctx, in, in.Ref.Version); err != nil {
+	if next.Stamp, err = in.Stamp(ctx, in.Ref.Version); err != nil {
 		return nil, err
 	}
 	r := &run{env: env, input: in, load: replica.Load{Schema: in.Snapshot.Schema.Bare(), Key: key, From: state.Position, To: next}}
@@ -46,16 +44,25 @@ func (t task) decide(ctx context.Context, env *step.Env, target replica.Target) 
 	stored := state.Position
 	if stored != nil {
 		foreign, ahead := stored.Lake != next.Lake, stored.TableID == next.TableID && stored.Version > next.Version
+		var rewound bool
+		if ahead {
+			if rewound, err = in.Lacks(ctx, stored.Version); err != nil {
+				return nil, err
+			}
+		}
 		switch {
-		case env.Options.Takeover && (foreign || ahead):
+		case env.Options.Takeover && (foreign || rewound):
 			r.Decision = position.Decision{Action: position.Reconcile, Reason: "taking the target over"}
 			return r, nil
 		case foreign:
 			return nil, fault.Usage.Errorf("%s was loaded from the lake %s, not from %s: point the run at another target, or replace its rows with --takeover",
 				t.spec.Name, stored.Lake, env.Lake.URI())
+		case rewound:
+			return nil, fault.Overtaken.Errorf("%s holds version %d of %s, which the lake does not have: if the lake was restored "+
+				"to an earlier state, replace the target's rows with --takeover", t.spec.Name, stored.Version, t.from)
 		case ahead:
-			return nil, fault.Overtaken.Errorf("overtaken: %s already holds version %d of %s, and this run is pinned to version %d; "+
-				"run again, or if the lake was restored to an earlier state, run with --takeover", t.spec.Name, stored.Version, t.from, next.Version)
+			return nil, fault.Overtaken.Errorf("overtaken: %s already holds version %d of %s, and this run is pinned to version %d; run again",
+				t.spec.Name, stored.Version, t.from, next.Version)
 		}
 		situation.Stored = &position.Position{
 			Definition: stored.Definition,
@@ -77,21 +84,9 @@ func staleness(ctx context.Context, in *step.Input, state replica.State, next re
 	if state.Position.TableID != in.Ref.ID {
 		return "", nil
 	}
-	stamp, err := stampOf(ctx, in, state.Position.Version)
+	stamp, err := in.Stamp(ctx, state.Position.Version)
 	if stamp != "" && state.Position.Stamp != "" && stamp != state.Position.Stamp {
 		return fmt.Sprintf("the target holds another version %d of %s than the lake does", state.Position.Version, in.Ref.Name), err
 	}
 	return "", err
-}
-
-// stampOf identifies a commit, or returns "" if the log no longer has it.
-func stampOf(ctx context.Context, in *step.Input, version int64) (string, error) {
-	commits, err := in.Table.Log.Commits(ctx, version, version)
-	if errors.Is(err, delta.ErrVersionGone) {
-		return "", nil
-	}
-	if err != nil {
-		return "", fmt.Errorf("table %s: %w", in.Ref.Name, err)
-	}
-	return commits[0].Stamp, nil
 }

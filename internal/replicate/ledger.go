@@ -3,13 +3,14 @@ package replicate
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/position"
 	"github.com/atlas/atlas/internal/replica"
 )
 
-// ledger keeps a target's position in the pipeline's folder.
+// ledger keeps a target's position in the lake, where any pipeline that loads the target finds it.
 type ledger struct {
 	folder       lake.Folder
 	target, name string
@@ -21,8 +22,12 @@ type ledgerFile struct {
 	Position *replica.Position `json:"position"`
 }
 
-func newLedger(folder lake.Folder, target string) ledger {
-	return ledger{folder: folder, target: target, name: fmt.Sprintf("positions/%016x.json", position.Hash(target))}
+func newLedger(l *lake.Lake, target, table string) ledger {
+	// A topic can carry several tables, since each message names its own. Any other target holds one at a time.
+	if !strings.HasPrefix(target, "pubsub:") {
+		table = ""
+	}
+	return ledger{folder: l.Replicas(), target: target, name: fmt.Sprintf("%016x.json", position.Hash(target, table))}
 }
 
 func (l ledger) Load(ctx context.Context) (*replica.Position, error) {

@@ -45,7 +45,7 @@ func (t task) Spec() step.Spec {
 
 // open connects to the target for the length of a call.
 func (t task) open(ctx context.Context, env *step.Env, work func(replica.Target) error) error {
-	target, err := t.sink.Open(ctx, replica.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Folder, t.spec.Name)})
+	target, err := t.sink.Open(ctx, replica.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec.Name, t.from)})
 	if err != nil {
 		return err
 	}
@@ -79,6 +79,9 @@ func (t task) load(ctx context.Context, env *step.Env) error {
 			err = r.stageAll(ctx)
 		}
 		if err != nil || env.Options.DryRun {
+			return err
+		}
+		if err := env.CheckLatestRun(ctx); err != nil {
 			return err
 		}
 		return target.Apply(ctx, r.load)

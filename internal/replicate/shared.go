@@ -40,7 +40,7 @@ func keepUp(ctx context.Context, in *step.Input, at *replica.Position) error {
 	if err != nil {
 		return fmt.Errorf("table %s: %w", in.Ref.Name, err)
 	}
-	stamp, err := stampOf(ctx, in, at.Version)
+	stamp, err := in.Stamp(ctx, at.Version)
 	if err == nil && stamp == at.Stamp {
 		in.Ref.Version, in.Snapshot = at.Version, snap
 	}

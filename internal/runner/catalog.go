@@ -57,7 +57,7 @@ func compile(ctx context.Context, pipelines []pipeline.Pipeline, parser engine.P
 			}
 		}
 	}
-	err := errors.Join(checkWriters(writers), c.locate(pipelines, writers))
+	err := errors.Join(checkWriters(writers), checkCustomSinks(nodes), c.locate(pipelines, writers))
 	if err != nil {
 		return catalog{}, fault.Usage.Wrap(err)
 	}
@@ -171,6 +171,20 @@ func checkWriters(writers []writer) error {
 			case a.Slice.Column == "" || !strings.EqualFold(a.Slice.Column, b.Slice.Column) || shared:
 				return fmt.Errorf("the pipelines %s and %s write the same rows of %s: give each its own values of one Slice column", b.pipeline, a.pipeline, a.Name)
 			}
+		}
+	}
+	return nil
+}
+
+// checkCustomSinks refuses a name that two pipelines use. It has one position, so each Writer would miss the other's loads.
+func checkCustomSinks(pipelines []schedule.Pipeline) error {
+	owners := map[string]string{}
+	for _, p := range pipelines {
+		for _, n := range p.Blocks {
+			if other, taken := owners[n.ID]; taken && strings.HasPrefix(n.ID, "custom:") {
+				return fmt.Errorf("the pipelines %s and %s both load %s: give each sink its own Name", other, p.Name, n.ID)
+			}
+			owners[n.ID] = p.Name
 		}
 	}
 	return nil

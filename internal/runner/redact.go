@@ -1,7 +1,12 @@
 package runner
 
 import (
+	"cmp"
+	"maps"
 	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/atlas/atlas/internal/schedule"
@@ -19,30 +24,52 @@ func (r *Runner) publicError(err error) *schedule.Error {
 	return public
 }
 
-// redact hides the value of every secret that the code names, and the password of one that is a URL.
+// redact hides the value of every secret that the code names, and the password in one, however they are spelled.
 func (r *Runner) redact(text string) string {
 	if text == "" {
 		return text
 	}
+	names := map[string]string{}
 	for _, p := range r.graph.Pipelines {
 		for _, n := range p.Blocks {
 			for _, name := range n.Secrets {
-				for _, secret := range spellings(r.getenv(name)) {
-					if len(secret) >= shortestSecret {
-						text = strings.ReplaceAll(text, secret, "["+name+"]")
-					}
+				for _, form := range spellings(r.getenv(name)) {
+					names[form] = name
 				}
 			}
 		}
 	}
-	return text
+	// The longest come first, so that a secret that starts with another is hidden whole.
+	var pairs []string
+	for _, form := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
+		pairs = append(pairs, form, "["+names[form]+"]")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// passwordPatterns find a password as it is written in a URL, even a malformed one, or in a connection string.
+var passwordPatterns = []*regexp.Regexp{
+	regexp.MustCompile(`://[^:/]*:(.*)@`),
+	regexp.MustCompile(`://[^:/]*:([^/]*)@`),
+	regexp.MustCompile(`(?i)password\s*=\s*'((?:[^'\\]|\\.)*)'`),
+	regexp.MustCompile(`(?i)password\s*=\s*([^'\s&][^\s&]*)`),
 }
 
 func spellings(secret string) []string {
-	forms := []string{secret}
-	if u, err := url.Parse(secret); err == nil {
-		password, _ := u.User.Password()
-		forms = append(forms, password, url.QueryEscape(password), u.Query().Get("password"))
+	values := []string{secret, strings.TrimSpace(secret)}
+	for _, pattern := range passwordPatterns {
+		if match := pattern.FindStringSubmatch(secret); match != nil {
+			inPath, _ := url.PathUnescape(match[1])
+			inQuery, _ := url.QueryUnescape(match[1])
+			values = append(values, match[1], inPath, inQuery)
+		}
+	}
+	var forms []string
+	for _, value := range values {
+		if len(value) >= shortestSecret {
+			quoted := strconv.Quote(value)
+			forms = append(forms, value, quoted[1:len(quoted)-1], url.QueryEscape(value), url.PathEscape(value), url.User(value).String())
+		}
 	}
 	return forms
 }

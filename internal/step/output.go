@@ -80,7 +80,9 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 		Slice: slices.Compact(slices.Sorted(slices.Values(goal.Table.Slice.Values))),
 	}
 	for _, in := range e.Inputs {
-		o.Next.Inputs[in.Ref.Name] = position.Input{Version: in.Ref.Version, ID: position.Hash(in.Ref.ID)}
+		if o.Next.Inputs[in.Ref.Name], err = in.at(ctx, in.Ref.Version); err != nil {
+			return nil, err
+		}
 	}
 	if err := o.checkClaims(); err != nil {
 		return nil, err
@@ -95,10 +97,16 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 			stale, o.edited = edit, true
 		}
 	}
-	o.Decision, err = position.Decide(position.Situation{
+	situation := position.Situation{
 		Batch: e.Options.Batch, Stored: o.Stored, Definition: o.Next.Definition, Inputs: e.Refs(), Marks: e.Marks,
 		Adoptable: o.Base != nil && len(goal.Table.Key) > 0, Stale: stale,
-	})
+	}
+	if o.Stored != nil {
+		if err := e.compareHistories(ctx, &situation); err != nil {
+			return nil, err
+		}
+	}
+	o.Decision, err = position.Decide(situation)
 	return o, err
 }
 
@@ -210,8 +218,10 @@ func (o *Output) Keep() { o.report(o.Base, schedule.Output{}) }
 // Commit stores a change together with the next position, unless neither differs from what is stored.
 func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Stored.Same(o.Next) {
-		o.Keep()
-		return nil
+		return o.Confirm(ctx)
+	}
+	if err := o.env.CheckLatestRun(ctx); err != nil {
+		return err
 	}
 	name := o.env.Folder.Pipeline
 	txns := o.Next.Txns(name, o.Stored)
