@@ -31,6 +31,8 @@ type Change struct {
 	VersionTxn string
 	// Reads selects the files that the change depends on. With nil, it depends only on those it removes.
 	Reads func(File) bool
+	// ReadsTxn, if set, selects other writers' transaction ids that the change depends on.
+	ReadsTxn func(id string) bool
 }
 
 // proposal is a checked change, ready to be tried at any version.

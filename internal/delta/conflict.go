@@ -123,6 +123,11 @@ func (p *proposal) objection(base *Snapshot, w *Commit, known map[string]File) s
 	case p.exclusive && len(w.Adds) > 0:
 		return "it added files under the definition that this commit replaces"
 	}
+	for id := range w.Txns {
+		if p.ReadsTxn != nil && p.ReadsTxn(id) {
+			return fmt.Sprintf("it wrote transaction %q, which this commit depends on", id)
+		}
+	}
 	for _, a := range w.Removes {
 		f, ok := known[a.Path]
 		switch {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/atlas/atlas/internal/fault"
@@ -18,6 +19,14 @@ func (r *Runner) backfillColumns(ctx context.Context, predicate string) ([]strin
 	columns, err := incremental.PredicateColumns(ctx, r.engine, predicate)
 	if err != nil {
 		return nil, fault.Usage.Errorf("--where: %w", err)
+	}
+	// The predicate chooses the files to remove and the rows to add, and must choose alike both times.
+	query, err := incremental.Parse(ctx, r.engine, "SELECT 1 FROM t WHERE (\n"+predicate+"\n)", nil)
+	if err != nil {
+		return nil, fault.Usage.Errorf("--where: %w", err)
+	}
+	if query.Volatile != "" {
+		return nil, fault.Usage.Errorf("--where must choose the same partitions each time (%s): use constants", query.Volatile)
 	}
 	for _, p := range r.pipelines {
 		for _, task := range p.tasks {
@@ -41,13 +50,22 @@ func (r *Runner) backfill(ctx context.Context, p *compiled, node schedule.Node, 
 	if err != nil {
 		return err
 	}
+	for attempt := 1; ; attempt++ {
+		err := r.backfillOnce(ctx, p, node, request, result, partitionedBy(p.tasks[node.ID], columns))
+		if !errors.Is(err, step.ErrBehind) || attempt == conflictAttempts {
+			return err
+		}
+	}
+}
+
+func (r *Runner) backfillOnce(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result, partitioned bool) error {
 	pending := request
 	pending.Options.Batch, pending.Options.Where = false, ""
-	if err := r.converge(ctx, p, node, pending, result); err != nil || !partitionedBy(p.tasks[node.ID], columns) {
+	if err := r.converge(ctx, p, node, pending, result); err != nil || !partitioned {
 		return err
 	}
 	first := *result
-	err = r.converge(ctx, p, node, request, result)
+	err := r.converge(ctx, p, node, request, result)
 	result.Strategy, result.RowsRead, result.Notes = step.Backfilled, result.RowsRead+first.RowsRead, append(first.Notes, result.Notes...)
 	if first.Strategy != step.Unchanged {
 		result.Note("pending changes came first (%s): %d inserted, %d updated, %d deleted", first.Strategy, first.Inserted, first.Updated, first.Deleted)

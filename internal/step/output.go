@@ -15,6 +15,10 @@ import (
 	"github.com/atlas/atlas/pipeline"
 )
 
+// ErrBehind means that an output was edited after its pending changes went in. Overwriting some of its
+// partitions now would store a position that hides the edit of the others.
+var ErrBehind = errors.New("another writer got in the way of the backfill")
+
 // Goal is what a block wants an output to be.
 type Goal struct {
 	Table pipeline.Table
@@ -88,10 +92,13 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 		return nil, err
 	}
 	stale := goal.Volatile
-	if o.Stored != nil && !e.Options.Batch {
+	if o.Stored != nil && (!e.Options.Batch || e.Options.Where != "") {
 		edit, err := o.laterEdit(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if edit != "" && e.Options.Where != "" {
+			return nil, fmt.Errorf("table %s: %w: %s", goal.Table.Name, ErrBehind, edit)
 		}
 		if edit != "" {
 			stale, o.edited = edit, true
@@ -133,6 +140,11 @@ func (o *Output) laterEdit(ctx context.Context) (string, error) {
 	return "", nil
 }
 
+// wants reports whether a claim is on rows that the block writes.
+func (o *Output) wants(c position.Claim) bool {
+	return o.decl.Slice.Column == "" || slices.Contains(o.decl.Slice.Values, c.Value)
+}
+
 // checkClaims keeps a block from abandoning rows, and from writing over another pipeline's.
 func (o *Output) checkClaims() error {
 	if o.Base == nil {
@@ -140,7 +152,7 @@ func (o *Output) checkClaims() error {
 	}
 	mine := o.decl.Slice
 	for _, c := range position.Claims(o.Base.Txns) {
-		wanted := mine.Column == "" || slices.Contains(mine.Values, c.Value)
+		wanted := o.wants(c)
 		switch {
 		case c.Pipeline != o.env.Folder.Pipeline && wanted && o.env.Options.Takeover:
 			o.seized = append(o.seized, c)
@@ -228,6 +240,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	for _, c := range o.seized {
 		txns[c.Txn()] = 0
 	}
+	p.ReadsTxn = func(id string) bool { return slices.ContainsFunc(position.Claims(map[string]int64{id: 1}), o.wants) }
 	snap, err := p.Commit(ctx, txns, position.CommitTxn(name))
 	if conflict, ok := errors.AsType[*delta.ConflictError](err); ok && conflict.OwnTxn {
 		return fault.Overtaken.Errorf("overtaken: another run of %s wrote version %d of %s first; run again", name, conflict.Version, o.decl.Name)

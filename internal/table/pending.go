@@ -29,6 +29,8 @@ type Pending struct {
 	Inserted, Updated, Deleted int64
 	// Overwrites is set when stored rows are replaced wholesale, equal or not.
 	Overwrites bool
+	// ReadsTxn, if the caller sets it, selects the transaction ids whose writers conflict with the change.
+	ReadsTxn func(id string) bool
 
 	writer        *Writer
 	data, changes []engine.File
@@ -52,7 +54,7 @@ func (p *Pending) Idle() bool { return len(p.data)+len(p.removed) == 0 && !p.Ove
 func (p *Pending) Commit(ctx context.Context, txns map[string]int64, versionTxn string) (*delta.Snapshot, error) {
 	w := p.writer
 	change := delta.Change{
-		Define: &w.Definition, Remove: p.removed, Txns: txns, VersionTxn: versionTxn,
+		Define: &w.Definition, Remove: p.removed, Txns: txns, VersionTxn: versionTxn, ReadsTxn: p.ReadsTxn,
 		Reads: func(f delta.File) bool { return w.slice.holds(w.base, f) },
 	}
 	p.describe(&change)
