@@ -62,6 +62,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.bookmarksCommand(),
 		a.doctorCommand(),
+		a.exportCommand(),
 		a.leaseCommand(),
 		a.pauseCommand(),
 		a.planCommand(),

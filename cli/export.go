@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/store"
+)
+
+const parallelDownloads = 8
+
+// exported is what `atlas export --json` prints.
+type exported struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	whole := &cobra.Command{
+		Use: "lake DIR", Short: "Copy the whole lake, while no run is writing to it", Args: cobra.ExactArgs(1),
+		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+			objects, err := r.Lake.Store.List(ctx, store.Range{})
+			if err != nil {
+				return err
+			}
+			if len(objects) == 0 {
+				return fault.Usage.Errorf("the lake %s is empty: check --lake", r.Lake.URI())
+			}
+			return a.export(ctx, r.Lake.Store, objects, args[0])
+		}),
+	}
+	var runs []string
+	var since time.Duration
+	reports := &cobra.Command{
+		Use: "reports DIR", Short: "Copy quality reports", Args: cobra.ExactArgs(1),
+		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+			for _, id := range runs {
+				if err := lake.CheckRunID(id); err != nil {
+					return err
+				}
+			}
+			if since < 0 {
+				return fault.Usage.Errorf("--since is %s, and must be above 0", since)
+			}
+			objects, err := r.Lake.Store.List(ctx, store.Range{Prefix: "pipelines/"})
+			if err != nil {
+				return err
+			}
+			objects = slices.DeleteFunc(objects, func(o store.Info) bool {
+				parts := strings.SplitN(o.Name, "/", 4)
+				ofRun := slices.ContainsFunc(runs, func(id string) bool { return strings.Contains(o.Name, id) })
+				return len(parts) < 4 || parts[2] != "reports" || len(runs) > 0 && !ofRun || since > 0 && time.Since(o.Modified) > since
+			})
+			return a.export(ctx, r.Lake.Store, objects, args[0])
+		}),
+	}
+	reports.Flags().StringArrayVar(&runs, "run", nil, "only the reports of the run with this `id` (repeatable)")
+	reports.Flags().DurationVar(&since, "since", 0, "only the reports written within this time, such as 24h")
+	return group("export", "Copy the lake or its reports into a new or empty folder", whole, reports)
+}
+
+// export copies objects to the same names below dir.
+func (a *app) export(ctx context.Context, from store.Store, objects []store.Info, dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	if entries, err := os.ReadDir(dir); err != nil {
+		return err
+	} else if len(entries) > 0 {
+		return fault.Usage.Errorf("%s is not empty: export into a new folder", dir)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	downloads, ctx := errgroup.WithContext(ctx)
+	downloads.SetLimit(parallelDownloads)
+	var total exported
+	for _, o := range objects {
+		total.Files, total.Bytes = total.Files+1, total.Bytes+o.Size
+		downloads.Go(func() error {
+			if err := download(ctx, from, o.Name, root); err != nil {
+				return fmt.Errorf("export %s: %w", o.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := downloads.Wait(); err != nil {
+		return err
+	}
+	if a.json {
+		return printJSON(a.stdout, total)
+	}
+	fmt.Fprintf(a.stdout, "copied %d files, %d bytes, to %s\n", total.Files, total.Bytes, dir)
+	return nil
+}
+
+func download(ctx context.Context, from store.Store, name string, into *os.Root) error {
+	content, _, err := from.Get(ctx, name, store.Current)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	name = filepath.FromSlash(name)
+	if err := into.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	file, err := into.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}
