@@ -1,6 +1,6 @@
 module github.com/atlas/atlas
 
-go 1.26.8
+go 1.26.1
 
 require (
 	cloud.google.com/go/pubsub/v2 v2.9.0
