@@ -43,7 +43,7 @@ func (c *Chain) TryRun(ctx context.Context, p Place, names []string, o schedule.
 	outcome := session.Run(ctx, names, o)
 	folders := map[string]string{}
 	if len(outcome.Runs) > 0 {
-		folders["reports"] = reports(ctx, session, &outcome, launch.Line{"export", "reports", "."}.List("run", outcome.Runs))
+		folders["reports"] = reports(ctx, session, &outcome, launch.Line{}.List("run", outcome.Runs))
 	}
 	return c.pack(ctx, outcome, folders)
 }
@@ -72,14 +72,14 @@ func (c *Chain) TryCommand(ctx context.Context, p Place, command launch.Command,
 	if withReports && err == nil {
 		// The minute covers the start of the next container, and a bucket whose clock differs.
 		since := (time.Since(started) + time.Minute).Round(time.Second)
-		folders["reports"] = reports(ctx, session, &outcome, launch.Line{"export", "reports", "."}.Text("since", since.String()))
+		folders["reports"] = reports(ctx, session, &outcome, launch.Line{}.Text("since", since.String()))
 	}
 	return c.pack(ctx, outcome, folders)
 }
 
 // reports returns the ID of the exported reports. A failure joins the outcome's text and leaves its code alone.
-func reports(ctx context.Context, session *launch.Session, outcome *launch.Outcome, export launch.Line) string {
-	exit, err := session.Command(ctx, launch.Command{Line: export, Files: true})
+func reports(ctx context.Context, session *launch.Session, outcome *launch.Outcome, flags launch.Line) string {
+	exit, err := session.Reports(ctx, flags)
 	if err != nil || exit.Code != 0 {
 		failed := launch.Ended("atlas export reports", exit, err)
 		outcome.Text += "\nthe reports could not be fetched: " + failed.Text

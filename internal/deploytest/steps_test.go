@@ -15,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/harness"
 	"github.com/atlas/atlas/internal/launch"
 	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/testenv"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -78,7 +79,7 @@ func TestFailedBlockLeavesTheBookmarksAndPrintsTheReplayCommand(t *testing.T) {
 
 	// The run's report can be had although it failed, and that of the run before is left out.
 	require.Equal(t, []string{id}, outcome.Runs)
-	exit, err := h.session(t, false).Command(t.Context(), launch.Command{Line: launch.Line{"export", "reports", "."}.List("run", outcome.Runs)})
+	exit, err := h.session(t, true).Reports(t.Context(), launch.Line{}.List("run", outcome.Runs))
 	require.NoError(t, err)
 	require.NoError(t, exit.Err())
 	reports, err := filepath.Glob(exit.Files + "/pipelines/aviation/reports/*/*.json")
@@ -141,6 +142,7 @@ func chainByHand(t *testing.T, l *harness.Lake, changeRunways func(), block func
 }
 
 func TestBlocksChainThroughTheirReferences(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := newHost(t)
 	l, s := h.lake(t), h.session(t, true)
@@ -158,6 +160,7 @@ func TestBlocksChainThroughTheirReferences(t *testing.T) {
 
 // A connection that fails is described in the error, and its URL holds the password.
 func TestSecretReachesOnlyItsBlocksAndNoOutput(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := newHost(t)
 	h.secrets["ATLAS_REPLICA_URL"] = "postgres://atlas:s3cr3t-word@/db?host=" + t.TempDir() + "&sslmode=nonsense"

@@ -110,6 +110,13 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 	return s.config.Host.Run(ctx, p)
 }
 
+// Reports fetches, as the exit's files, the quality reports that the flags of `atlas export reports` select.
+func (s *Session) Reports(ctx context.Context, flags Line) (Exit, error) {
+	withoutSource := *s
+	withoutSource.source, withoutSource.config.SourceDir = "", false
+	return withoutSource.Command(ctx, Command{Line: append(Line{"export", "reports", "."}, flags...), Files: true})
+}
+
 // RunLine spells a run's options as the flags of `atlas run`.
 func RunLine(o schedule.Options) Line {
 	return Line{"run"}.Switch("batch", o.Batch).Text("where", o.Where).Switch("dry-run", o.DryRun).
