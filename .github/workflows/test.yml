@@ -50,3 +50,4 @@ jobs:
       - run: go test -timeout 50m -count 1 -v -run TestOnEngine ./internal/deploytest
         env:
           ATLAS_TEST_DAGGER: "1"
+          ATLAS_TEST_STRICT: "1"
