@@ -21,6 +21,7 @@ import (
 	"github.com/atlas/atlas/internal/runner"
 	"github.com/atlas/atlas/internal/schedule"
 	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/testenv"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -166,6 +167,7 @@ func TestGoFunctionGetsOnlyChangedGroups(t *testing.T) {
 }
 
 func TestGoTransformsEqualTheirSQL(t *testing.T) {
+	testenv.Slow(t)
 	keylessGroups, partitioned := digestBlock(splitWords), digestBlock(splitWords)
 	keylessGroups.Into = pipeline.Table{Name: "spoken", DeletionVectors: true}
 	partitioned.Into = pipeline.Table{Name: "parted", PartitionBy: []string{"author"}}

@@ -208,3 +208,16 @@ func TestHistoryPlanVerifyAndRepair(t *testing.T) {
 	require.Contains(t, l.Run().Block("past").Reason, "edited")
 	require.Equal(t, []string{"1|10|0|1", "1|11|1|NULL", "2|20|2|NULL", "3|30|2|NULL"}, pastStates(l))
 }
+
+func TestBackfillOfGoTransformAndHistory(t *testing.T) {
+	digests := digestBlock(joinTexts)
+	digests.Into.PartitionBy = []string{"author"}
+	l := harness.Of(t, digests, blocks.History{From: "notes", Into: pipeline.Table{Name: "past", PartitionBy: []string{"author"}}})
+	l.Put(notes, noteRows("(1, 'ann', 'a'), (2, 'bob', 'b')"))
+	l.Run()
+	l.Put(notes, noteRows("(1, 'ann', 'x'), (2, 'bob', 'y')"))
+	outcome := l.Must(schedule.Options{Batch: true, Where: "author = 'ann'"})
+	require.Equal(t, []string{"digests"}, outcome.Overwritten)
+	require.Equal(t, []string{"ann|x", "bob|y"}, l.Rows("digests"))
+	require.Equal(t, []string{"1|ann|a|0|1", "1|ann|x|1|NULL", "2|bob|b|0|1", "2|bob|y|1|NULL"}, pastStates(l))
+}

@@ -110,6 +110,7 @@ func TestBothModesIntoPostGIS(t *testing.T) {
 }
 
 func TestPipelinesRunAtOnce(t *testing.T) {
+	testenv.Slow(t)
 	for name, url := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "" }, "postgis": testenv.PostGIS} {
 		t.Run(name, func(t *testing.T) {
 			l := sampleLake(t)
