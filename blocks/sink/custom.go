@@ -23,7 +23,7 @@ import (
 
 // Custom hands a table's changes to Go code, at least once. Its position is kept in the lake.
 type Custom struct {
-	// Name identifies the sink. Under a new name it starts again with every row.
+	// Name identifies the sink among all the pipelines of a lake. Under a new name it starts again with every row.
 	Name string
 	// Secrets names the environment variables that Writer needs.
 	Secrets []string
