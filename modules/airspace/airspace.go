@@ -55,6 +55,7 @@ var NoFly = pipeline.Pipeline{
 				{Name: "name", Type: "VARCHAR", Optional: true},
 				{Name: "floor", Type: altitude},
 				{Name: "ceiling", Type: altitude},
+				{Name: "geometry", Type: "GEOMETRY(4326)"},
 			},
 		},
 		blocks.Validate{
