@@ -75,6 +75,7 @@ func TestSQLShapes(t *testing.T) {
 		{sql: "WITH sales(a, b) AS (SELECT id, n FROM shop.sales) SELECT x.a, y.b FROM sales x, sales y(c) WHERE x.a = y.c", strategy: "join"},
 		{sql: "SELECT s.id, v.label FROM shop.sales s JOIN (VALUES ('a', 'first'), ('b', 'second')) v(shop, label) USING (shop)", strategy: "join"},
 		{sql: "SELECT * FROM shop.sales NATURAL LEFT JOIN (SELECT id + 1 AS id, n AS previous FROM shop.sales)", strategy: "keys"},
+		{sql: "SELECT a.id, b.id AS other FROM (VALUES (7, 30), (8, 21)) a(id, n) FULL JOIN shop.sales b ON coalesce(a.n, 0) = coalesce(b.n, 0)", strategy: "keys"},
 		{sql: "SELECT upper(shop) AS name, sum(n) AS total FROM shop.sales WHERE name <> 'Z' GROUP BY name", strategy: "keys"},
 		{sql: "SELECT length(shop) AS shop, sum(n) AS total FROM shop.sales GROUP BY shop", strategy: "keys"},
 		{sql: "SELECT shop, avg(price::DOUBLE) AS mean, arg_max(id, n) AS best FROM shop.sales GROUP BY 1", strategy: "keys"},

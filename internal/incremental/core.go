@@ -33,6 +33,8 @@ type route struct {
 // anchor is an expression over a core's rows that can be limited to some values.
 type anchor struct {
 	sql string
+	// opposite is the other side of a full join's equality. A row without a partner has its key on one side only.
+	opposite string
 	// seeds are the leaves' columns that can be limited with it.
 	seeds []slot
 	// exact is set if limiting the seeds is enough.
@@ -192,22 +194,20 @@ func (a *analyzer) routeJoin(c *core, l *leaf, join *sqltree.Node) error {
 	var keys []*sqltree.Node
 	var anchors []anchor
 	for _, p := range a.joinPairs(join, near, far) {
-		expression := a.qualify(near, p.near)
-		var seeds []slot
-		if !leftLinear && !rightLinear {
-			// In a full join, a row without a partner has only its own side's key.
-			expression = sqltree.Coalesce(expression, a.qualify(far, p.far))
-			for side, column := range map[*sqltree.Node]*sqltree.Node{near: p.near, far: p.far} {
-				if s, ok := a.slotOf(side, column); ok && slices.Equal(c.outer[s.leaf], []*sqltree.Node{join}) {
-					seeds = append(seeds, s)
-				}
-			}
-		}
-		bound, err := a.anchor(c, expression)
+		bound, err := a.anchor(c, a.qualify(near, p.near))
 		if err != nil {
 			return err
 		}
-		bound.seeds = append(bound.seeds, seeds...)
+		if !leftLinear && !rightLinear {
+			if bound.opposite, err = sqltree.RenderExpression(a.ctx, a.parser, a.qualify(far, p.far)); err != nil {
+				return err
+			}
+			for _, side := range [][2]*sqltree.Node{{near, p.near}, {far, p.far}} {
+				if s, ok := a.slotOf(side[0], side[1]); ok && slices.Equal(c.outer[s.leaf], []*sqltree.Node{join}) {
+					bound.seeds = append(bound.seeds, s)
+				}
+			}
+		}
 		keys, anchors = append(keys, p.far), append(anchors, bound)
 	}
 	if len(keys) == 0 {

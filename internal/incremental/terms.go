@@ -35,6 +35,19 @@ type limit struct {
 	keys    keySet
 }
 
+func (l limit) condition() string {
+	among := func(side func(anchor) string) string {
+		const alias = schema.Reserved + "keys"
+		return fmt.Sprintf("EXISTS (SELECT 1 FROM (%s) AS %s WHERE %s)", l.keys.sql, alias,
+			sqltext.Same(sqltext.Columns(alias, l.keys.names()), sqltext.Map(l.anchors, side)))
+	}
+	own := among(func(a anchor) string { return a.sql })
+	if l.anchors[0].opposite == "" {
+		return own
+	}
+	return "(" + own + " OR " + among(func(a anchor) string { return a.opposite }) + ")"
+}
+
 // scene says what stands in for each leaf in one evaluation of a template.
 type scene struct {
 	// states holds the leaves that are not in their new state.
@@ -75,9 +88,7 @@ func (c *core) fill(e *evaluation, t template, s scene) (string, error) {
 			}
 		}
 		if !settled {
-			const alias = schema.Reserved + "keys"
-			conditions = append(conditions, fmt.Sprintf("EXISTS (SELECT 1 FROM (%s) AS %s WHERE %s)", l.keys.sql, alias,
-				sqltext.Same(sqltext.Columns(alias, l.keys.names()), sqltext.Map(l.anchors, func(a anchor) string { return a.sql }))))
+			conditions = append(conditions, l.condition())
 		}
 	}
 	if s.changed != nil {

@@ -142,11 +142,6 @@ func Column(path ...string) *Node {
 	return expression("COLUMN_REF", "COLUMN_REF", Fields{"column_names": Strings(path...)})
 }
 
-// Coalesce returns the first of the expressions that is not NULL.
-func Coalesce(expressions ...*Node) *Node {
-	return expression("OPERATOR", "OPERATOR_COALESCE", Fields{"children": List(expressions...)})
-}
-
 // Aliased returns a copy of an expression under another name, or under none.
 func Aliased(expression *Node, alias string) *Node {
 	return expression.Clone().Set("alias", String(alias))
