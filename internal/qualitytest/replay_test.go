@@ -3,6 +3,7 @@ package qualitytest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -183,6 +184,25 @@ func TestReplayAppliesOnlyTheRunsChangeFiles(t *testing.T) {
 	require.Equal(t, "changes", result.Blocks[0].Result.Strategy)
 	replayed(t, l, runs[12], runner.ReplayOptions{}, replay.Matches)
 	require.Contains(t, details(replayed(t, l, runs[0], runner.ReplayOptions{}, replay.Gone).Blocks[0]), "00.csv")
+}
+
+func TestReplayReadsAnOverwrittenObjectAtItsGeneration(t *testing.T) {
+	t.Parallel()
+	name := strings.Split(storetest.GCS(t), "/")[2] + "-versioned"
+	reply, err := http.Post(os.Getenv("STORAGE_EMULATOR_HOST")+"/storage/v1/b", "application/json",
+		strings.NewReader(`{"name": "`+name+`", "versioning": {"enabled": true}}`))
+	require.NoError(t, err)
+	require.NoError(t, reply.Body.Close())
+	l := harness.Of(t, chain(positive, "sum(n)")[:1]...)
+	l.Source = "gs://" + name
+	bucket, err := store.Open(t.Context(), l.Source)
+	require.NoError(t, err)
+	first, err := store.Write(t.Context(), bucket, "rows.csv", []byte("id,n\n1,1\n"), store.Absent)
+	require.NoError(t, err)
+	run := l.Run().Runs[0].ID
+	_, err = store.Write(t.Context(), bucket, "rows.csv", []byte("id,n\n1,2\n"), first.Generation)
+	require.NoError(t, err)
+	replayed(t, l, run, runner.ReplayOptions{}, replay.Matches)
 }
 
 func TestReplayNamesTheTableVersionsThatAreGone(t *testing.T) {

@@ -20,6 +20,8 @@ import (
 	"github.com/atlas/atlas/internal/harness"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/report"
+	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/schedule"
 	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/testenv"
 	"github.com/atlas/atlas/pipeline"
@@ -51,6 +53,23 @@ func TestLargeTableHasEstimatedDistinctCounts(t *testing.T) {
 	require.True(t, p.Estimated)
 	require.InEpsilon(t, 1000, *p.Distinct, 0.4)
 	require.Equal(t, "1000", *p.Max)
+}
+
+func TestWideTableIsProfiledInLittleMemory(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, blocks.Sidecar{From: raw.Name, Checks: []check.Check{positive}})
+	items := []string{"1 AS n"}
+	for i := range 300 {
+		items = append(items, fmt.Sprintf("'v' || id AS c%d", i))
+	}
+	l.Put(pipeline.Table{Name: raw.Name}, "SELECT "+sqltext.List(items)+" FROM range(100) AS t(id)")
+	require.NoError(t, l.With(schedule.Options{Memory: "100MiB"}, func(r *runner.Runner) error {
+		found, err := r.Sidecars(t.Context(), nil, schedule.Options{})
+		require.NoError(t, err)
+		require.Nil(t, found.Error)
+		require.Len(t, reportAt(t, l, found.Sidecars[0].Path).Profiles, len(items))
+		return nil
+	}))
 }
 
 func TestReportsHoldNoSecretAndNoHugeValue(t *testing.T) {

@@ -18,8 +18,11 @@ import (
 	"github.com/atlas/atlas/internal/step"
 )
 
-// exactCells is the size of a table, in rows times columns, up to which distinct values are counted and not estimated.
-const exactCells = 1_000_000
+// Distinct values are counted, and not estimated, in a table up to this size. Each column then needs a hash table.
+const (
+	exactCells   = 1_000_000
+	exactColumns = 32
+)
 
 // Blank returns a report on the pinned table with nothing judged yet. It is filed under the given table's name.
 func (j *Judge) Blank(ctx context.Context, env *step.Env, table string) (r report.Report, err error) {
@@ -41,7 +44,7 @@ func (v *Verdicts) Fill(ctx context.Context, env *step.Env, r *report.Report) er
 		conditions = append(conditions, failed(i))
 	}
 	items := sqltext.Map(conditions, func(c string) string { return fmt.Sprintf("sum(%s) FILTER (WHERE %s)", v.weight(), c) })
-	exact := r.Total*int64(len(v.columns)) <= exactCells
+	exact := len(v.columns) <= exactColumns && r.Total*int64(len(v.columns)) <= exactCells
 	if v.weighted {
 		r.Scope = report.Changes
 	} else {
