@@ -106,6 +106,9 @@ type Success struct {
 	Bookmarks map[string]int64 `json:"bookmarks"`
 }
 
+// IsLastSuccess reports whether an object's name or URI is that of a pipeline's Success.
+func IsLastSuccess(name string) bool { return strings.HasSuffix(name, "/"+lastSuccessFile) }
+
 // LastSuccess returns the generation store.Absent if no run has succeeded.
 func (f Folder) LastSuccess(ctx context.Context) (Success, store.Generation, error) {
 	return Load[Success](ctx, f, lastSuccessFile)

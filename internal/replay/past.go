@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -61,7 +62,8 @@ func uriOf(s store.Store, name string) string { return strings.TrimSuffix(s.URI(
 func (p *Past) hides(uri string) bool {
 	at := strings.LastIndex(uri, "/"+logFolder)
 	if at < 0 {
-		return false
+		// A later success would make the replay count as overtaken.
+		return lake.IsLastSuccess(uri)
 	}
 	p.mutex.Lock()
 	end, ended := p.ends[uri[:at]]
@@ -76,7 +78,7 @@ func (p *Past) hides(uri string) bool {
 
 var errReadOnly = errors.New("a replay does not write to the lake")
 
-// view is a store without the log entries that a Past hides.
+// view is a store without the objects that a Past hides.
 type view struct {
 	base store.Store
 	past *Past

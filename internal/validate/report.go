@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,12 +15,6 @@ import (
 	"github.com/atlas/atlas/internal/schema"
 	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/step"
-)
-
-// Distinct values are counted, and not estimated, in a table up to this size. Each column then needs a hash table.
-const (
-	exactCells   = 1_000_000
-	exactColumns = 32
 )
 
 // Blank returns a report on the pinned table with nothing judged yet. It is filed under the given table's name.
@@ -36,33 +29,23 @@ func (j *Judge) Blank(ctx context.Context, env *step.Env, table string) (r repor
 }
 
 // Fill adds a check for each rule to a Blank report, and the columns' profiles if the verdicts are on the whole table.
-// A change's removed rows are no part of it. Counts and profiles take one pass.
+// A change's removed rows are no part of it.
 func (v *Verdicts) Fill(ctx context.Context, env *step.Env, r *report.Report) error {
 	present := v.weight() + " > 0"
 	conditions := []string{"TRUE", v.held(), v.failing(rule.Warn, rule.Drop, rule.KeepLastGood)}
 	for i := range v.rules {
 		conditions = append(conditions, failed(i))
 	}
-	items := sqltext.Map(conditions, func(c string) string { return fmt.Sprintf("sum(%s) FILTER (WHERE %s)", v.weight(), c) })
-	exact := len(v.columns) <= exactColumns && r.Total*int64(len(v.columns)) <= exactCells
-	if v.weighted {
-		r.Scope = report.Changes
-	} else {
-		for _, f := range v.columns {
-			items = append(items, profileItems(f, exact)...)
-		}
-	}
-	for i := range items {
-		items[i] += " AS n" + strconv.Itoa(i)
-	}
-	rows, err := engine.Sample(ctx, env.Session, fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), v.where(present)), 1)
+	sums := sqltext.Map(conditions, func(c string) string { return fmt.Sprintf("sum(CASE WHEN %s THEN %s END)", c, v.weight()) })
+	counts, err := engine.Integers(ctx, env.Session, fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(sums), v.where(present)))
 	if err != nil {
 		return err
 	}
-	counts := sqltext.Map(rows[0][:len(conditions)], integer)
 	r.Rows, r.Quarantined, r.Failing = counts[0], counts[1], counts[2]
-	for i, values := range slices.Collect(slices.Chunk(rows[0][len(conditions):], profileWidth)) {
-		r.Profiles = append(r.Profiles, profile(env, v.columns[i], values, r.Rows, exact))
+	if v.weighted {
+		r.Scope = report.Changes
+	} else if r.Profiles, err = profiles(ctx, env, env.Input(v.from), r.Rows); err != nil {
+		return err
 	}
 	for i, c := range v.rules {
 		check := report.Check{Name: c.Name, Action: c.Outcome(), Outcome: report.Passed, Failed: counts[i+3], Columns: v.mentioned(c)}
@@ -75,40 +58,6 @@ func (v *Verdicts) Fill(ctx context.Context, env *step.Env, r *report.Report) er
 		r.Checks = append(r.Checks, check)
 	}
 	return nil
-}
-
-// integer reads a count that the engine has spelled. NULL is 0.
-func integer(text *string) (n int64) {
-	if text != nil {
-		n, _ = strconv.ParseInt(*text, 10, 64)
-	}
-	return n
-}
-
-// profileWidth is how many profileItems a column has.
-const profileWidth = 4
-
-// profileItems selects a column's count of values, count of distinct ones, minimum and maximum.
-func profileItems(f schema.Field, exact bool) []string {
-	name := sqltext.Name(f.Name)
-	items := []string{"count(" + name + ")", "NULL", "NULL", "NULL"}
-	if f.Type.Nested() || f.Type.Kind == schema.Binary {
-		return items
-	}
-	if items[1] = "approx_count_distinct(" + name + ")"; exact {
-		items[1] = "count(DISTINCT " + name + ")"
-	}
-	items[2], items[3] = spelled(f, "min("+name+")"), spelled(f, "max("+name+")")
-	return items
-}
-
-func profile(env *step.Env, f schema.Field, values []*string, rows int64, exact bool) report.Profile {
-	present := integer(values[0])
-	p := report.Profile{Name: f.Name, Type: f.TypeName(), Nulls: rows - present, Min: shown(env, f, values[2]), Max: shown(env, f, values[3])}
-	if values[1] != nil {
-		p.Distinct, p.Estimated = new(min(integer(values[1]), present)), !exact
-	}
-	return p
 }
 
 func (v *Verdicts) samples(ctx context.Context, env *step.Env, condition string) ([][]*string, error) {
