@@ -116,19 +116,19 @@ func TestEachCommitsFeedIsTheTrueDifference(t *testing.T) {
 func randomCommit(f *fixture, random *rand.Rand, versions []bag) (bag, bool) {
 	before := versions[len(versions)-1]
 	after := before.edited(random, len(f.decl.Key) > 0)
-	switch change := after.minus(before); {
-	case random.IntN(8) == 0:
+	switch change, choice := after.minus(before), random.IntN(9); {
+	case choice == 0:
 		f.compact(table.Thorough)
 		return before, true
-	case random.IntN(8) == 0:
+	case choice == 1:
 		version := random.IntN(len(versions))
 		_, err := delta.Open(f.store).Restore(f.t.Context(), int64(version))
 		require.NoError(f.t, err)
 		return versions[version], false
-	case random.IntN(8) == 0:
+	case choice == 2:
 		require.NoError(f.t, f.tryOverwrite(after.query()))
 		return after, false
-	case random.IntN(2) == 0 || len(change) == 0:
+	case choice < 6 || len(change) == 0:
 		f.put(after.query())
 	default:
 		f.apply(sqltext.List(sqltext.Map(slices.Sorted(maps.Keys(change)), func(row string) string { return fmt.Sprintf("(%s, %d)", literal(row), change[row]) })))
