@@ -61,10 +61,14 @@ class Spark:
         self.save(reader.load(r.table), r)
 
     def create(self, r: Request) -> None:
-        writer = self.spark.read.parquet(r.rows).writeTo(name_of(r)).using("delta")
-        for key, value in r.properties.items():
-            writer = writer.tableProperty(key, value)
-        (writer.partitionedBy(*r.partition_by) if r.partition_by else writer).create()
+        # Spark refuses to create a table with column mapping, a change feed and rows in one commit.
+        columns = self.spark.read.parquet(r.rows).schema.toDDL()
+        properties = ", ".join(f"'{key}' = '{value}'" for key, value in r.properties.items())
+        self.spark.sql(
+            f"CREATE TABLE {name_of(r)} ({columns}) USING delta "
+            f"PARTITIONED BY ({', '.join(r.partition_by)}) TBLPROPERTIES ({properties})"
+        )
+        self.append(r)
 
     def append(self, r: Request) -> None:
         self.spark.read.parquet(r.rows).write.format("delta").mode("append").save(r.table)

@@ -101,3 +101,19 @@ func TestDeltaRs(t *testing.T) {
 	t.Run("FeedsAPipeline", func(t *testing.T) { peerFeedsAPipeline(t, p, nil) })
 	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, false) })
 }
+
+func TestSpark(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	p := startPeer(t, "spark", installed(t, "jars"))
+	t.Run("ReadsCopyOnWrite", func(t *testing.T) { peerReadsAtlas(t, p, false) })
+	t.Run("ReadsVectors", func(t *testing.T) { peerReadsAtlas(t, p, true) })
+	t.Run("UsesStatistics", func(t *testing.T) { peerUsesStatistics(t, p) })
+	t.Run("FeedsAPipeline", func(t *testing.T) {
+		peerFeedsAPipeline(t, p, map[string]string{
+			"delta.enableDeletionVectors": "true", "delta.columnMapping.mode": "name",
+			"delta.checkpointPolicy": "v2", "delta.enableInCommitTimestamps": "true",
+		})
+	})
+	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, true) })
+}
