@@ -3,12 +3,10 @@ package runner
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
@@ -33,8 +31,8 @@ func (r *Runner) Readers(ctx context.Context) (*Readers, error) {
 	readers := &Readers{read: map[string][]pipeline.Ref{}}
 	for _, name := range names {
 		// Another tool's bookmarks count too, whatever it calls its pipelines.
-		path := "pipelines/" + name
-		folder := lake.Folder{Pipeline: name, Path: path, Store: store.Sub(r.Lake.Store, path)}
+		dir := "pipelines/" + name
+		folder := lake.Folder{Pipeline: name, Path: dir, Store: store.Sub(r.Lake.Store, dir)}
 		if readers.read[name], err = r.lastRead(ctx, folder); err != nil {
 			return nil, err
 		}
@@ -43,21 +41,8 @@ func (r *Runner) Readers(ctx context.Context) (*Readers, error) {
 }
 
 func pipelineFolders(ctx context.Context, s store.Store) ([]string, error) {
-	if store.IsLocal(s.URI()) {
-		entries, err := os.ReadDir(filepath.Join(s.URI(), "pipelines"))
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		return sqltext.Map(slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Type().IsRegular() }), fs.DirEntry.Name), err
-	}
-	objects, err := s.List(ctx, store.Range{Prefix: "pipelines/"})
-	var names []string
-	for _, o := range objects {
-		if name, _, ok := strings.Cut(strings.TrimPrefix(o.Name, "pipelines/"), "/"); ok {
-			names = append(names, name)
-		}
-	}
-	return slices.Compact(names), err
+	folders, err := s.List(ctx, store.Range{Prefix: "pipelines/", Shallow: true, Folders: true})
+	return sqltext.Map(folders, func(f store.Info) string { return path.Base(f.Name) }), err
 }
 
 // lastRead returns versions that none of a pipeline's outputs is behind.

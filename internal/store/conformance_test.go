@@ -166,6 +166,8 @@ func TestListRanges(t *testing.T) {
 		for _, name := range all {
 			put(t, s, name, "", store.Absent)
 		}
+		assert.Equal(t, []string{"a/", "b/"}, names(t, s, store.Range{Shallow: true, Folders: true}))
+		assert.Equal(t, []string{"a/3/"}, names(t, s, store.Range{Prefix: "a/", Shallow: true, Folders: true}))
 		for r, want := range map[store.Range][]string{
 			{}:                            all,
 			{Shallow: true}:               {".hidden", "a-b", "a.b", "a0"},

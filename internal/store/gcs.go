@@ -131,7 +131,11 @@ func (g *gcs) list(ctx context.Context, r Range) ([]Info, error) {
 				return err
 			}
 			// Folders come without a name, and the console's placeholders for them end in a slash.
-			if attrs.Name > last && !strings.HasSuffix(attrs.Name, "/") {
+			if r.Folders {
+				if attrs.Prefix > last {
+					infos, last = append(infos, Info{Name: attrs.Prefix}), attrs.Prefix
+				}
+			} else if attrs.Name > last && !strings.HasSuffix(attrs.Name, "/") {
 				infos, last = append(infos, objectInfo(attrs)), attrs.Name
 			}
 		}

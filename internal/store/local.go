@@ -139,6 +139,10 @@ func (l *local) walk(ctx context.Context, r Range, folder string, above []fs.Fil
 			if found, err = l.walk(ctx, r, name+"/", append(above, self), found); err != nil {
 				return nil, err
 			}
+		case r.Folders:
+			if stat.IsDir() {
+				found = append(found, Info{Name: name + "/"})
+			}
 		case stat.Mode().IsRegular() && name >= r.From:
 			found = append(found, fileInfo(name, stat))
 		}

@@ -60,11 +60,15 @@ func (o *overlay) List(ctx context.Context, r Range) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
+	folders := slices.Clone(above)
 	infos := slices.Concat(
 		slices.DeleteFunc(below, func(i Info) bool { return o.changed[i.Name] }),
 		slices.DeleteFunc(above, func(i Info) bool { return !o.changed[i.Name] }))
+	if r.Folders {
+		infos = slices.Concat(folders, infos)
+	}
 	sortByName(infos)
-	return infos, nil
+	return slices.Compact(infos), nil
 }
 
 func (o *overlay) Put(ctx context.Context, name string, content io.ReadSeeker, expect Generation) (info Info, err error) {

@@ -43,6 +43,9 @@ type Range struct {
 	Prefix, From string
 	// Shallow leaves out names with a slash after the prefix.
 	Shallow bool
+	// Folders, with Shallow, lists the folders instead of the objects: each by its name and a final slash.
+	// A local folder is listed even if it is empty.
+	Folders bool
 }
 
 // Store is a tree of objects, safe for concurrent use by goroutines and processes.
