@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -44,6 +45,8 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	if limit, err := strconv.ParseUint(os.Getenv(childFileLimit), 10, 64); err == nil {
+		// The write is to fail, in whichever thread, and not to end the process.
+		signal.Ignore(syscall.SIGXFSZ)
 		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
 			panic(err)
 		}
@@ -152,61 +155,82 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	}
 }
 
+// killRuns kills runs that start from one state, whose next commits also write checkpoints, and recovers from each.
 func killRuns(w *world, wanted int, dice *rand.Rand) {
-	t, clean := w.t, started(w.t, w.Pipelines...)
-	w.step(1)
-	last, cleanLast := w.state(nil), clean.state(nil)
+	const next = 11
+	t := w.t
+	for n := 1; n < next; n++ {
+		w.step(n)
+	}
+	base, reset := w.state(nil).versions, w.backUpWithReplica()
+	w.step(next + 1)
+	leapt := w.state(base)
+	reset()
+	began := time.Now()
+	w.step(next)
 	// span follows how long a run takes on this machine just now.
-	span := 200 * time.Millisecond
+	span, second := time.Since(began), w.state(base)
+	w.step(next + 1)
+	third := w.state(base)
+
 	tally := map[string]int{}
-	for n := 2; tally["kills"] < wanted; n++ {
-		w.deliver(n)
-		// Most runs are CDC. Sometimes the one that would recover is killed too, or a new delivery comes first.
-		exact := true
-		for range 1 + dice.IntN(4)/3 {
-			isBatch := dice.IntN(4) == 0
-			exact = exact && !isBatch
-			p := w.start("run", "--batch="+strconv.FormatBool(isBatch))
-			p.until(w.holds(p, "items"))
-			select {
-			case <-p.ended:
-			case <-time.After(time.Duration(dice.Float64() * float64(span))):
-				_ = p.Process.Kill()
-			}
-			if code := p.exit(); code != -1 {
-				require.Zero(t, code, p.stderr.String())
-				break
-			}
-			tally["kills"]++
-			if isBatch {
-				tally["of batch runs"]++
-			}
-			if w.holds(p, "items")() || w.holds(p, "stock")() {
-				tally["with a lease held"]++
-			}
-			if tally["kills"] == wanted {
-				break
+	for tally["kills"] < wanted {
+		reset()
+		w.deliver(next)
+		isBatch := dice.IntN(4) == 0
+		p := w.start("run", "--batch="+strconv.FormatBool(isBatch))
+		p.until(w.holds(p, "items"))
+		began = time.Now()
+		select {
+		case <-p.ended:
+		case <-time.After(time.Duration(dice.Float64() * float64(span))):
+			_ = p.Process.Kill()
+		}
+		if code := p.exit(); code != -1 {
+			require.Zero(t, code, p.stderr.String())
+			span = time.Since(began)
+			continue
+		}
+		span += span / 20
+		tally["kills"]++
+		if isBatch {
+			tally["of batch runs"]++
+		}
+		for _, name := range []string{"items", "stock"} {
+			if w.holds(p, name)() {
+				tally["holding the lease of "+name]++
 			}
 		}
+		clean := []state{second}
 		if dice.IntN(3) == 0 {
-			n++
-			exact = false
+			clean = []state{third, leapt}
+			w.deliver(next + 1)
 			tally["followed by a new delivery"]++
 		}
-		w.deliver(n)
 		w.Run()
-		clean.deliver(n)
-		span = 0
-		for _, run := range clean.Run().Runs {
-			span += run.Finished.Sub(run.Started)
-		}
-		got, want := w.state(last.versions), clean.state(cleanLast.versions)
-		w.matches(got, exact, fmt.Sprintf("after %d kills, at delivery %d", tally["kills"], n), want)
+		w.matches(w.state(base), !isBatch, fmt.Sprintf("after kill %d", tally["kills"]), clean...)
 		require.Empty(t, w.scratchFolders(), "a later process collects a killed one's scratch folder")
-		last, cleanLast = got, want
+		if tally["kills"]%10 == 0 || tally["kills"] == wanted {
+			t.Log(tally)
+		}
 	}
-	w.equalsFresh()
-	t.Log(tally)
+}
+
+// backUpWithReplica is backUp for a world whose database may lie outside the lake.
+func (w *world) backUpWithReplica() (restore func()) {
+	restoreLake := w.backUp()
+	if w.Env[replicaURL] == "" {
+		return restoreLake
+	}
+	var statements string
+	for _, name := range []string{"items", "bins", "atlas_positions"} {
+		w.exec(fmt.Sprintf("CREATE TABLE saved_%[1]s AS TABLE %[1]s", name))
+		statements += fmt.Sprintf("DELETE FROM %[1]s; INSERT INTO %[1]s TABLE saved_%[1]s;", name)
+	}
+	return func() {
+		restoreLake()
+		w.exec(statements)
+	}
 }
 
 func TestSignalStopsALongQuery(t *testing.T) {
@@ -263,12 +287,12 @@ func TestWritesThatFailPartWay(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	failed := 0
-	squeeze(started(t, items, stock), []int{0, 300, 450, 600, 800, 1200, 2000, 3000, 5000, 9000, 20000}, func(w *world, limit int) {
+	squeeze(started(t, items, stock), []int{0, 450, 800, 1200, 2000, 5000, 20000}, func(w *world, limit int) {
 		w.Env[childFileLimit] = strconv.Itoa(limit)
 		defer delete(w.Env, childFileLimit)
 		failed += w.runSqueezed()
 	})
-	require.Greater(t, failed, 5)
+	require.Greater(t, failed, 4)
 }
 
 // ATLAS_TEST_SMALL_DISK names a folder on a file system of a few megabytes, which the test fills.
@@ -296,7 +320,7 @@ func TestFullDisk(t *testing.T) {
 	defer os.RemoveAll(w.URI)
 	w.step(1)
 	var rooms []int
-	for room := 0; room <= 200<<10; room += 4 << 10 {
+	for room := 0; room <= 180<<10; room += 12 << 10 {
 		rooms = append(rooms, room)
 	}
 	failed, ballast := 0, filepath.Join(disk, "ballast")

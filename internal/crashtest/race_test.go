@@ -103,7 +103,8 @@ func TestSlowRunIsOvertakenAtEveryCall(t *testing.T) {
 		for _, o := range []schedule.Options{cdc, batch} {
 			t.Run(p.Name+"/"+o.Mode(), func(t *testing.T) {
 				t.Parallel()
-				overtake(t, p, o, func(call) bool { return true })
+				// A table's files never change, so to stall at reading one is to stall at the call after it.
+				overtake(t, p, o, func(c call) bool { return c.op != storetest.Get || !strings.HasPrefix(c.name, "tables/") })
 			})
 		}
 	}
