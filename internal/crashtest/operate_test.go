@@ -148,7 +148,7 @@ func TestVacuumCollectsWhatCrashesLeftAndOldRecords(t *testing.T) {
 	require.ElementsMatch(t, []string{success + ".json", failed.Runs[0].ID + ".json"}, slices.Collect(maps.Keys(w.Files("pipelines/items/runs/"))))
 	require.Len(t, w.Files("pipelines/items/deliveries/"), 1)
 	for name := range w.Files("pipelines/items/reports/silver.items/") {
-		require.True(t, name == "notes.txt" || strings.HasPrefix(name, success), name)
+		require.True(t, name == "notes.txt" || name == "validate-trend.json" || strings.HasPrefix(name, success), name)
 	}
 	require.Contains(t, w.Files("pipelines/items/reports/silver.items/"), success+".json")
 
