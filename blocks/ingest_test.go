@@ -91,6 +91,10 @@ func TestAKeylessTableIsAMultiset(t *testing.T) {
 	l.Deliver("a.csv", "name\nx\nx\ny\ny\n")
 	assert.Equal(t, "unchanged", l.Run().Block("database:raw").Strategy)
 	assert.Equal(t, map[string]step.Verdict{"raw": step.Equal, "database:raw": step.Equal}, verdicts(t, l))
+
+	// A new column changes every row, and loses none.
+	l.Deliver("a.csv", "name,n\nx,1\nx,1\ny,2\ny,2\n")
+	assert.Equal(t, schedule.Counts{Inserted: 4, Deleted: 4}, l.Run().Block("raw").Counts)
 }
 
 func TestTheGuard(t *testing.T) {

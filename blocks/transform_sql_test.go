@@ -81,6 +81,27 @@ func TestSQLShapes(t *testing.T) {
 		{sql: "SELECT shop, avg(price::DOUBLE) AS mean, arg_max(id, n) AS best FROM shop.sales GROUP BY 1", strategy: "keys"},
 		{sql: "SELECT id, shop, lag(n) OVER w AS previous FROM shop.sales WINDOW w AS (PARTITION BY shop ORDER BY id)", strategy: "keys"},
 		{sql: "SELECT shop, geomean(n)::INTEGER AS mean FROM shop.sales GROUP BY shop", strategy: "keys"},
+		{sql: "SELECT id, (SELECT count(*) FROM shop.sales y WHERE y.n = x.id) AS c FROM (VALUES (7), (10)) x(id) WHERE c > 0", strategy: "keys"},
+		{sql: "SELECT n, count(*) AS c FROM (SELECT unnest({'n': id % 2}) AS u, * FROM shop.sales) GROUP BY n", strategy: "keys"},
+		{sql: "SELECT shop, count(*) AS c FROM (SELECT * FROM shop.sales a JOIN shop.sales b ON a.shop = b.shop) GROUP BY shop", strategy: "keys"},
+		{
+			sql:      "SELECT id FROM shop.sales WHERE NOT EXISTS (SELECT 1 FROM (SELECT 1 AS id) sales WHERE sales.id = shop.sales.id)",
+			strategy: "reconcile", reason: "need aliases",
+		},
+		{sql: "SELECT shop, first(n) AS most FROM (SELECT DISTINCT shop, n FROM shop.sales ORDER BY n DESC) GROUP BY shop", strategy: "reconcile", reason: "ORDER BY"},
+		{
+			sql:      "WITH o AS (FROM shop.sales ORDER BY n DESC) SELECT shop, len((SELECT list(n) FROM o WHERE o.shop = x.shop)) AS c FROM shop.sales x",
+			strategy: "reconcile", reason: "ORDER BY",
+		},
+		{sql: "SELECT id, st.n FROM (SELECT *, {'n': -n} AS st FROM shop.sales) ORDER BY n LIMIT 4", strategy: "reconcile", reason: "LIMIT"},
+		{
+			sql:      "SELECT v FROM (VALUES (1)) x(v) WHERE EXISTS (SELECT w.id + 2 AS v FROM shop.sales w WHERE w.n = v)",
+			strategy: "reconcile", reason: "no equality",
+		},
+		{
+			sql:      "SELECT id, DATE '2024-01-31' + span AS day FROM (SELECT id, if(n = 20, INTERVAL 1 MONTH, INTERVAL 30 DAY) AS span FROM shop.sales)",
+			strategy: "reconcile", reason: "INTERVAL",
+		},
 		{sql: "SELECT geomean(n)::INTEGER AS mean FROM shop.sales", strategy: "reconcile", reason: "aggregates without GROUP BY"},
 		{sql: "SELECT (SELECT sum(s.n)) AS total FROM shop.sales s", strategy: "reconcile", reason: "aggregates the rows around it"},
 		{sql: "SELECT shop, list(id) AS ids FROM (FROM shop.sales ORDER BY id) GROUP BY shop", strategy: "reconcile", reason: "ORDER BY of a subquery"},

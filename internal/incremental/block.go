@@ -46,9 +46,9 @@ func (a *analyzer) block(original *sqltree.Node, columns []engine.Column) (relat
 	for _, l := range leaves {
 		b.known.absorb(l.facts())
 	}
-	b.known.unstable = cmp.Or(b.known.unstable, a.innerOrderDependence(original, query, true))
-	b.coreUnstable = b.known.unstable != ""
-	own := a.orderDependence(original)
+	inner := a.innerOrderDependence(original, query, true)
+	b.coreUnstable = b.known.unstable+inner != ""
+	own := cmp.Or(a.orderDependence(original), inner)
 	b.known.unstable = cmp.Or(own, b.known.unstable)
 	if b.text, err = a.template(query); err != nil {
 		return nil, err
@@ -105,7 +105,10 @@ func (b *block) analyze(s selectScope) (err error) {
 			if at := indexOf(keys, expression); at >= 0 {
 				b.outputs[i] = &output{anchor: b.keys[at], key: at}
 			}
-		case expression.ColumnPath() != nil:
+		default:
+			if _, plain := s.slotOf(s.from(), expression); !plain {
+				continue
+			}
 			bound, err := s.anchor(b.core, expression)
 			if err != nil {
 				return err

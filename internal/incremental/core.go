@@ -226,7 +226,9 @@ func (a *analyzer) routeSubquery(c *core, subquery *sqltree.Node, filters bool) 
 	}
 	from, where := inner.Get("from_table"), inner.Get("where_clause")
 	pairs := slices.DeleteFunc(equalities(where), func(p pair) bool {
-		return !a.belongs(p.far, from, nil) || !a.belongs(p.near, c.from, from)
+		// The subquery's own aliases hide the columns around it.
+		return !a.belongs(p.far, from, nil) || !a.belongs(p.near, c.from, from) ||
+			p.near.Has(func(n *sqltree.Node) bool { return selectScope{a, inner}.aliased(n) != nil })
 	})
 	if items := inner.Items("select_list"); filters && isMembership(subquery) && len(items) == 1 && !grouped(inner) && !hasLimit(inner) &&
 		a.belongs(items[0], from, nil) && a.belongs(subquery.Get("child"), c.from, nil) {

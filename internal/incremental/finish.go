@@ -73,16 +73,31 @@ func orderedColumn(query, entry *sqltree.Node, columns []engine.Column) int {
 	if at, ok := entry.Integer(); ok && at >= 1 && int(at) <= len(columns) {
 		return int(at) - 1
 	}
+	items := query.Items("select_list")
 	if path := entry.ColumnPath(); len(path) == 1 {
+		// A column that is named after a struct's member is not what the bare name means.
+		if slices.ContainsFunc(items, func(item *sqltree.Node) bool { return namedAfterMember(query, item, path[0]) }) {
+			return -1
+		}
 		if at := slices.IndexFunc(columns, func(c engine.Column) bool { return strings.EqualFold(c.Name, path[0]) }); at >= 0 {
 			return at
 		}
 	}
-	items := query.Items("select_list")
 	if len(items) != len(columns) || slices.ContainsFunc(items, isStar) {
 		return -1
 	}
 	return indexOf(sqltext.Map(items, func(item *sqltree.Node) *sqltree.Node { return sqltree.Aliased(item, "") }), entry)
+}
+
+// namedAfterMember reports whether a select-list item may give a struct's member under that name.
+func namedAfterMember(query, item *sqltree.Node, name string) bool {
+	isTable := func(qualifier string) bool {
+		return query.Get("from_table").Has(func(ref *sqltree.Node) bool { return ref.Class() == "" && strings.EqualFold(aliasOf(ref), qualifier) })
+	}
+	if path := item.ColumnPath(); len(path) > 1 && item.Text("alias") == "" && strings.EqualFold(path[len(path)-1], name) {
+		return len(path) > 2 || !isTable(path[0])
+	}
+	return expanders[item.Function()] || isStar(item) && item.Text("relation_name") != "" && !isTable(item.Text("relation_name"))
 }
 
 func (top) strategy() Strategy { return Top }

@@ -152,7 +152,9 @@ func (s selectScope) lineage(names []string) []*sqltree.Node {
 	}
 	// With stars, go by name. The first column with a name keeps it, so that needs the items to be understood.
 	if slices.ContainsFunc(items, func(item *sqltree.Node) bool {
-		return item.Has(func(n *sqltree.Node) bool { return expanders[n.Function()] && item.Text("alias") == "" }) ||
+		return item.Has(func(n *sqltree.Node) bool {
+			return expanders[n.Function()] && !slices.Contains(names, item.Text("alias"))
+		}) ||
 			!isStar(item) && !(selectScope{s.analyzer, sqltree.Select([]*sqltree.Node{item}, nil, nil)}).positional() ||
 			isStar(item) && (item.True("columns") || item.Get("expr") != nil || len(item.Items("replace_list"))+len(item.Items("rename_list")) > 0)
 	}) {

@@ -94,11 +94,11 @@ func (a *analyzer) leafOf(ref *sqltree.Node) *leaf {
 	return a.leaves[ref.Text("table_name")]
 }
 
-// leavesIn lists the leaves anywhere in a tree.
+// leavesIn lists the leaves anywhere in a tree, each once although an expanded alias may repeat it.
 func (a *analyzer) leavesIn(tree *sqltree.Node) []*leaf {
 	var leaves []*leaf
 	tree.Walk(func(n *sqltree.Node) bool {
-		if l := a.leafOf(n); l != nil {
+		if l := a.leafOf(n); l != nil && !slices.Contains(leaves, l) {
 			leaves = append(leaves, l)
 		}
 		return true

@@ -145,15 +145,24 @@ func (q *Query) flatten() (*sqltree.Node, string) {
 	if copies > maxInlined {
 		return nil, "the query's CTEs read each other too often to be written out"
 	}
+	var obstacle string
 	tree.Walk(func(n *sqltree.Node) bool {
 		if n.Get("cte_map") != nil {
 			n.Get("cte_map").Set("map", sqltree.List())
 		}
 		if path := n.ColumnPath(); len(path) > 2 && slices.Contains(q.Tables, strings.ToLower(path[0]+"."+path[1])) {
+			if tree.Has(func(ref *sqltree.Node) bool {
+				return ref.Class() == "" && strings.EqualFold(aliasOf(ref), path[1]) && !strings.EqualFold(tableName(ref), path[0]+"."+path[1])
+			}) {
+				obstacle = fmt.Sprintf("two of the query's tables go by the name %s, and need aliases", path[1])
+			}
 			n.Set("column_names", sqltree.Strings(path[1:]...))
 		}
 		return true
 	})
+	if obstacle != "" {
+		return nil, obstacle
+	}
 	return tree, ""
 }
 

@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -110,6 +111,9 @@ func (a *analyzer) relation(query *sqltree.Node, columns []engine.Column) (r rel
 	if r, ok := a.built[key]; ok {
 		return r, nil
 	}
+	if slices.ContainsFunc(columns, func(c engine.Column) bool { return strings.Contains(c.Type, "INTERVAL") }) {
+		return nil, errors.New("a subquery gives an INTERVAL, and a month that becomes 30 days would pass for no change")
+	}
 	distinct := query.Modifier("DISTINCT_MODIFIER")
 	limited := hasLimit(query)
 	switch {
@@ -123,7 +127,7 @@ func (a *analyzer) relation(query *sqltree.Node, columns []engine.Column) (r rel
 	if err != nil {
 		return nil, err
 	}
-	if query.Modifier("ORDER_MODIFIER") != nil && distinct == nil && !limited {
+	if query.Modifier("ORDER_MODIFIER") != nil {
 		r.facts().ordered = true
 	}
 	a.built[key] = r

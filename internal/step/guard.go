@@ -36,7 +36,8 @@ func (o *Output) MayShrink() bool { return slices.Contains(o.env.Options.AllowSh
 // Check refuses a change that loses too much.
 func (o *Output) Check(g Guard, p *table.Pending) error {
 	lost, limit := p.Deleted, cmp.Or(g.MaxLoss, DefaultMaxLoss)
-	if p.Overwrites {
+	// Without a key, a changed row cannot be told from a lost one.
+	if p.Overwrites || len(o.decl.Key) == 0 {
 		lost = p.Before - p.After()
 	}
 	var harm string
