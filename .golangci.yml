@@ -16,25 +16,31 @@ linters:
     - unconvert
     - usetesting
   settings:
-    # Imports point down this list: each layer may not import those before it.
+    # Imports point down this list: a layer may not import those before it. Only the runner knows an engine.
     depguard:
       rules:
         modules:
           list-mode: lax
-          files: ["${base-path}/modules/**", "!$test"]
+          files:
+            - "${base-path}/modules/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
         runner:
           list-mode: lax
-          files: ["${base-path}/internal/runner/**", "!$test"]
+          files:
+            - "${base-path}/internal/runner/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
             - pkg: github.com/atlas/atlas/modules
         blocks:
           list-mode: lax
-          files: ["${base-path}/blocks/**", "!$test"]
+          files:
+            - "${base-path}/blocks/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -43,7 +49,15 @@ linters:
             - pkg: github.com/atlas/atlas/internal/engine/duckdb
         tasks:
           list-mode: lax
-          files: ["${base-path}/internal/ingest/**", "${base-path}/internal/transform/**", "${base-path}/internal/validate/**", "${base-path}/internal/replicate/**", "${base-path}/internal/history/**", "${base-path}/internal/sidecar/**", "!$test"]
+          files:
+            - "${base-path}/internal/ingest/**"
+            - "${base-path}/internal/transform/**"
+            - "${base-path}/internal/validate/**"
+            - "${base-path}/internal/replicate/**"
+            - "${base-path}/internal/history/**"
+            - "${base-path}/internal/sidecar/**"
+            - "${base-path}/internal/replay/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -53,7 +67,9 @@ linters:
             - pkg: github.com/atlas/atlas/internal/engine/duckdb
         step:
           list-mode: lax
-          files: ["${base-path}/internal/step/**", "!$test"]
+          files:
+            - "${base-path}/internal/step/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -66,10 +82,16 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/engine/duckdb
         lake:
           list-mode: lax
-          files: ["${base-path}/bookmarks/**", "${base-path}/internal/lake/**", "${base-path}/internal/report/**", "${base-path}/internal/position/**", "!$test"]
+          files:
+            - "${base-path}/bookmarks/**"
+            - "${base-path}/internal/lake/**"
+            - "${base-path}/internal/report/**"
+            - "${base-path}/internal/position/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -82,11 +104,15 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/internal/engine/duckdb
         queries:
           list-mode: lax
-          files: ["${base-path}/internal/incremental/**", "${base-path}/internal/sqltree/**", "!$test"]
+          files:
+            - "${base-path}/internal/incremental/**"
+            - "${base-path}/internal/sqltree/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -99,6 +125,7 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/bookmarks
             - pkg: github.com/atlas/atlas/internal/lake
@@ -107,7 +134,9 @@ linters:
             - pkg: github.com/atlas/atlas/internal/engine/duckdb
         table:
           list-mode: lax
-          files: ["${base-path}/internal/table/**", "!$test"]
+          files:
+            - "${base-path}/internal/table/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -120,6 +149,7 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/bookmarks
             - pkg: github.com/atlas/atlas/internal/lake
@@ -130,7 +160,9 @@ linters:
             - pkg: github.com/atlas/atlas/internal/engine/duckdb
         engine:
           list-mode: lax
-          files: ["${base-path}/internal/engine/**", "!$test"]
+          files:
+            - "${base-path}/internal/engine/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -143,6 +175,7 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/bookmarks
             - pkg: github.com/atlas/atlas/internal/lake
@@ -153,7 +186,9 @@ linters:
             - pkg: github.com/atlas/atlas/internal/table
         delta:
           list-mode: lax
-          files: ["${base-path}/internal/delta/**", "!$test"]
+          files:
+            - "${base-path}/internal/delta/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -166,6 +201,7 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/bookmarks
             - pkg: github.com/atlas/atlas/internal/lake
@@ -175,9 +211,42 @@ linters:
             - pkg: github.com/atlas/atlas/internal/sqltree
             - pkg: github.com/atlas/atlas/internal/table
             - pkg: github.com/atlas/atlas/internal/engine
+        outside:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/delivery/**"
+            - "${base-path}/internal/replica/**"
+            - "${base-path}/internal/geometry/**"
+            - "${base-path}/internal/doctor/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/atlas/atlas/cli
+            - pkg: github.com/atlas/atlas/pipelinetest
+            - pkg: github.com/atlas/atlas/modules
+            - pkg: github.com/atlas/atlas/internal/runner
+            - pkg: github.com/atlas/atlas/blocks
+            - pkg: github.com/atlas/atlas/internal/ingest
+            - pkg: github.com/atlas/atlas/internal/transform
+            - pkg: github.com/atlas/atlas/internal/validate
+            - pkg: github.com/atlas/atlas/internal/replicate
+            - pkg: github.com/atlas/atlas/internal/history
+            - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
+            - pkg: github.com/atlas/atlas/internal/step
+            - pkg: github.com/atlas/atlas/bookmarks
+            - pkg: github.com/atlas/atlas/internal/lake
+            - pkg: github.com/atlas/atlas/internal/report
+            - pkg: github.com/atlas/atlas/internal/position
+            - pkg: github.com/atlas/atlas/internal/incremental
+            - pkg: github.com/atlas/atlas/internal/sqltree
+            - pkg: github.com/atlas/atlas/internal/table
+            - pkg: github.com/atlas/atlas/internal/engine
+            - pkg: github.com/atlas/atlas/internal/delta
         store:
           list-mode: lax
-          files: ["${base-path}/internal/store/**", "!$test"]
+          files:
+            - "${base-path}/internal/store/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -190,6 +259,7 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/bookmarks
             - pkg: github.com/atlas/atlas/internal/lake
@@ -200,9 +270,22 @@ linters:
             - pkg: github.com/atlas/atlas/internal/table
             - pkg: github.com/atlas/atlas/internal/engine
             - pkg: github.com/atlas/atlas/internal/delta
+            - pkg: github.com/atlas/atlas/internal/delivery
+            - pkg: github.com/atlas/atlas/internal/replica
+            - pkg: github.com/atlas/atlas/internal/geometry
+            - pkg: github.com/atlas/atlas/internal/doctor
         contracts:
           list-mode: lax
-          files: ["${base-path}/pipeline/**", "${base-path}/internal/schedule/**", "${base-path}/internal/summary/**", "${base-path}/internal/schema/**", "${base-path}/internal/fault/**", "${base-path}/internal/definition/**", "${base-path}/internal/sqltext/**", "!$test"]
+          files:
+            - "${base-path}/pipeline/**"
+            - "${base-path}/internal/schedule/**"
+            - "${base-path}/internal/summary/**"
+            - "${base-path}/internal/launch/**"
+            - "${base-path}/internal/schema/**"
+            - "${base-path}/internal/fault/**"
+            - "${base-path}/internal/definition/**"
+            - "${base-path}/internal/sqltext/**"
+            - "!$test"
           deny:
             - pkg: github.com/atlas/atlas/cli
             - pkg: github.com/atlas/atlas/pipelinetest
@@ -215,6 +298,7 @@ linters:
             - pkg: github.com/atlas/atlas/internal/replicate
             - pkg: github.com/atlas/atlas/internal/history
             - pkg: github.com/atlas/atlas/internal/sidecar
+            - pkg: github.com/atlas/atlas/internal/replay
             - pkg: github.com/atlas/atlas/internal/step
             - pkg: github.com/atlas/atlas/bookmarks
             - pkg: github.com/atlas/atlas/internal/lake
@@ -225,6 +309,10 @@ linters:
             - pkg: github.com/atlas/atlas/internal/table
             - pkg: github.com/atlas/atlas/internal/engine
             - pkg: github.com/atlas/atlas/internal/delta
+            - pkg: github.com/atlas/atlas/internal/delivery
+            - pkg: github.com/atlas/atlas/internal/replica
+            - pkg: github.com/atlas/atlas/internal/geometry
+            - pkg: github.com/atlas/atlas/internal/doctor
             - pkg: github.com/atlas/atlas/internal/store
     errcheck:
       exclude-functions:
