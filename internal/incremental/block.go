@@ -230,7 +230,7 @@ func (b *block) affected(e *evaluation, columns []int) ([]string, error) {
 	for _, l := range b.core.leaves {
 		if e.changed.touches(l) {
 			column, _ := b.splitBy(columns, l)
-			values, err := l.relation.affected(e, []int{column})
+			values, err := l.affected(e, []int{column})
 			if err != nil {
 				return nil, err
 			}
