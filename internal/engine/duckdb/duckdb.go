@@ -46,6 +46,9 @@ func Open(o Options) (*Engine, error) {
 		"temp_directory":               {o.SpillDir},
 		"memory_limit":                 {fmt.Sprintf("%dB", o.MemoryBytes)},
 		"threads":                      {fmt.Sprint(max(1, min(cores, o.MemoryBytes/bytesPerThread)))},
+		// DuckDB takes a Parquet scan that is given its schema for one row. Left to choose, it would build
+		// hash tables from whole tables instead of from the few keys that Atlas puts on a join's right.
+		"disabled_optimizers": {"build_side_probe_side"},
 	}
 	connector, err := driver.NewConnector("?"+settings.Encode(), nil)
 	if err != nil {
