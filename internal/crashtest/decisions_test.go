@@ -129,14 +129,13 @@ func TestDocsNameTestsThatExist(t *testing.T) {
 		code.Write(text)
 		return err
 	}))
-	for _, page := range []string{"docs/decisions.md", "docs/operations.md"} {
-		text, err := fs.ReadFile(root, page)
-		require.NoError(t, err)
-		names := regexp.MustCompile("`(Test\\w+)/?(\\w*)`").FindAllStringSubmatch(string(text), -1)
-		require.NotEmpty(t, names)
-		for _, name := range names {
-			require.True(t, strings.Contains(code.String(), "func "+name[1]+"("), "%s names %s", page, name[0])
-			require.True(t, name[2] == "" || strings.Contains(code.String(), `t.Run("`+strings.ReplaceAll(name[2], "_", " ")+`"`), "%s names %s", page, name[0])
-		}
+	const page = "docs/test-coverage.md"
+	text, err := fs.ReadFile(root, page)
+	require.NoError(t, err)
+	names := regexp.MustCompile("`(Test\\w+)/?(\\w*)`").FindAllStringSubmatch(string(text), -1)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		require.True(t, strings.Contains(code.String(), "func "+name[1]+"("), "%s names %s", page, name[0])
+		require.True(t, name[2] == "" || strings.Contains(code.String(), `t.Run("`+strings.ReplaceAll(name[2], "_", " ")+`"`), "%s names %s", page, name[0])
 	}
 }
