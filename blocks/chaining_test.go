@@ -8,8 +8,8 @@ import (
 
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/step"
 	"github.com/atlas/atlas/pipeline"
 )
 

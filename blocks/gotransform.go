@@ -6,11 +6,11 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/block/transform"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/step"
-	"github.com/atlas/atlas/internal/transform"
+	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -16,12 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/step"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -105,8 +105,8 @@ func digestBlock(f goFunc) blocks.GoTransform {
 func verdictsOf(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	t.Helper()
 	verdicts := map[string]step.Verdict{}
-	require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
-		v, err := r.Verify(t.Context(), nil, l.Options(schedule.Options{}), runner.DefaultTolerance)
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+		v, err := r.Verify(t.Context(), nil, l.Options(schedule.Options{}), run.DefaultTolerance)
 		for _, f := range v.Findings {
 			verdicts[f.Target] = f.Verdict
 		}
@@ -115,9 +115,9 @@ func verdictsOf(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	return verdicts
 }
 
-func plannedBlocks(t *testing.T, l *harness.Lake) (planned []runner.BlockPlan) {
+func plannedBlocks(t *testing.T, l *harness.Lake) (planned []run.BlockPlan) {
 	t.Helper()
-	require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
 		plan, err := r.Plan(t.Context(), nil, l.Options(schedule.Options{}), false)
 		if err == nil {
 			planned = plan.Pipelines[0].Blocks

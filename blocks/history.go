@@ -3,10 +3,10 @@ package blocks
 import (
 	"context"
 
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/block/history"
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/history"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/definition"
-	"github.com/atlas/atlas/internal/delivery"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/ingest"
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/ingest"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/protocol/definition"
+	delivery "github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -13,11 +13,11 @@ import (
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
 func ingestCSV() blocks.Ingest {
@@ -44,8 +44,8 @@ func requireRejected(t *testing.T, l *harness.Lake, message string) {
 func verdicts(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	t.Helper()
 	found := map[string]step.Verdict{}
-	require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
-		v, err := r.Verify(t.Context(), nil, l.Options(schedule.Options{}), runner.DefaultTolerance)
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+		v, err := r.Verify(t.Context(), nil, l.Options(schedule.Options{}), run.DefaultTolerance)
 		for _, f := range v.Findings {
 			found[f.Target] = f.Verdict
 		}

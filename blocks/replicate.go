@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/block/replicate"
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/replicate"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/protocol/definition"
 )
 
 // Replicate keeps a target outside the lake equal to a table.

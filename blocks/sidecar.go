@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/atlas/atlas/blocks/check"
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/block/sidecar"
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/sidecar"
-	"github.com/atlas/atlas/internal/sqltext"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/protocol/definition"
 )
 
 // Sidecar checks the whole of a table, and writes only a report. It is no part of its pipeline's runs:

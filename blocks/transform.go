@@ -4,10 +4,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/block/transform"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/step"
-	"github.com/atlas/atlas/internal/transform"
+	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/pipeline"
 )
 

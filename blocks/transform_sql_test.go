@@ -13,9 +13,9 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

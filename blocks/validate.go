@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/atlas/atlas/blocks/check"
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/block/validate"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/sqltext"
-	"github.com/atlas/atlas/internal/step"
-	"github.com/atlas/atlas/internal/validate"
+	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
 func TestVerifyComparesWithTheVersionsThatWereRead(t *testing.T) {
@@ -37,8 +37,8 @@ func TestVerifyComparesWithTheVersionsThatWereRead(t *testing.T) {
 	defer db.Close()
 	_, err = db.Exec("UPDATE out SET third = 0 WHERE id = 1")
 	require.NoError(t, err)
-	require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
-		v, err := r.Verify(t.Context(), nil, schedule.Options{}, runner.DefaultTolerance)
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+		v, err := r.Verify(t.Context(), nil, schedule.Options{}, run.DefaultTolerance)
 		require.NoError(t, err)
 		table, replica := v.Findings[0], v.Findings[1]
 		assert.Equal(t, [4]int64{2, 1, 1, 1}, [4]int64{table.Missing, table.Extra, replica.Missing, replica.Extra})
@@ -55,9 +55,9 @@ func TestPlanChecksSQLAndShowsWhatIsPending(t *testing.T) {
 		blocks.Transform{SQL: "SELECT sum(nn) AS total FROM allowed", Into: byID("broken")})
 	l.Deliver("a.csv", "id,n\n1,1\n")
 	l.Put(byID("banned"), "SELECT 5 AS id")
-	plan := func() (planned []runner.BlockPlan) {
+	plan := func() (planned []run.BlockPlan) {
 		before := l.Files("")
-		require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
+		require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
 			p, err := r.Plan(t.Context(), nil, l.Options(schedule.Options{}), false)
 			planned = p.Pipelines[0].Blocks
 			return err
@@ -80,5 +80,5 @@ func TestPlanChecksSQLAndShowsWhatIsPending(t *testing.T) {
 	second := plan()
 	assert.True(t, second[0].NewDelivery)
 	assert.Empty(t, second[1].Reconciles)
-	assert.Equal(t, []runner.Pending{{Table: "banned", From: 1, To: 2}}, second[1].Pending)
+	assert.Equal(t, []run.Pending{{Table: "banned", From: 1, To: 2}}, second[1].Pending)
 }

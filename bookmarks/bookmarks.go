@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
 )
 

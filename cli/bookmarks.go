@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 // bookmarksState is what the bookmarks commands print as JSON.
 type bookmarksState struct {
-	Pipeline  string                  `json:"pipeline"`
-	Bookmarks []runner.BookmarkStatus `json:"bookmarks"`
+	Pipeline  string               `json:"pipeline"`
+	Bookmarks []run.BookmarkStatus `json:"bookmarks"`
 }
 
 func (a *app) bookmarksCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) bookmarksCommand() *cobra.Command {
 			Use: "set PIPELINE TABLE VERSION", Short: "Write a bookmark", Args: cobra.ExactArgs(3),
 			Long: `Write a bookmark. Before a pipeline's first successful run, this says how far another tool has built its outputs.
 After that, it makes the next run recompute the blocks that read the table: it skips no change and repeats none.`,
-			RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+			RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 				version, err := strconv.ParseUint(args[2], 10, 63)
 				if err != nil {
 					return fault.Usage.Errorf("%q is not a version number", args[2])
@@ -40,7 +40,7 @@ After that, it makes the next run recompute the blocks that read the table: it s
 		},
 		&cobra.Command{
 			Use: "reset PIPELINE [TABLE...]", Short: "Remove bookmarks, so that the next run recomputes the blocks that read those tables", Args: cobra.MinimumNArgs(1),
-			RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+			RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 				if err := r.ResetBookmarks(ctx, args[0], args[1:]); err != nil {
 					return err
 				}
@@ -50,7 +50,7 @@ After that, it makes the next run recompute the blocks that read the table: it s
 	)
 }
 
-func (a *app) showBookmarks(ctx context.Context, r *runner.Runner, args []string) error {
+func (a *app) showBookmarks(ctx context.Context, r *run.Runner, args []string) error {
 	marks, err := r.Bookmarks(ctx, args[0])
 	if err != nil {
 		return err

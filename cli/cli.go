@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -96,9 +96,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 }
 
 // withRunner turns a function into a command's body, with the pipelines checked and the lake open.
-func (a *app) withRunner(body func(ctx context.Context, r *runner.Runner, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) withRunner(body func(ctx context.Context, r *run.Runner, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		r, err := runner.New(cmd.Context(), runner.Config{Pipelines: a.pipelines, Options: a.options})
+		r, err := run.New(cmd.Context(), run.Config{Pipelines: a.pipelines, Options: a.options})
 		if err != nil {
 			return err
 		}

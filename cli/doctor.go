@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/doctor"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -17,7 +17,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor [PIPELINE...]",
 		Short: "Check access to the lake, the sources, the secrets, the sinks and the engine",
 		Long:  "Try what the named pipelines, or all, need in order to run. All that is written is a few small objects in the lake, which are then deleted.",
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
 			diagnosis, err := r.Doctor(ctx, names, a.options)
 			if err != nil {
 				return err

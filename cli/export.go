@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -31,7 +31,7 @@ type exported struct {
 func (a *app) exportCommand() *cobra.Command {
 	whole := &cobra.Command{
 		Use: "lake DIR", Short: "Copy the whole lake, while no run is writing to it", Args: cobra.ExactArgs(1),
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 			objects, err := r.Lake.Store.List(ctx, store.Range{})
 			if err != nil {
 				return err
@@ -46,7 +46,7 @@ func (a *app) exportCommand() *cobra.Command {
 	var since time.Duration
 	reports := &cobra.Command{
 		Use: "reports DIR", Short: "Copy quality reports", Args: cobra.ExactArgs(1),
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 			for _, id := range runs {
 				if err := lake.CheckRunID(id); err != nil {
 					return err

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 // leaseState is what the lease commands print as JSON.
@@ -36,7 +36,7 @@ func (a *app) leaseCommand() *cobra.Command {
 
 // withFolder is withRunner for a command whose first argument is a pipeline.
 func (a *app) withFolder(body func(context.Context, lake.Folder) error) func(*cobra.Command, []string) error {
-	return a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+	return a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 		folder, err := r.Folder(args[0])
 		if err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 )
 
 // pauseState is what pause and resume print as JSON.
@@ -24,7 +24,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Long: `Keep a pipeline from running. A run of it then says so and succeeds; one that is in progress goes on.
 The pipelines that read its tables still run, on what those hold.`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 			pause, err := r.Pause(ctx, args[0], reason)
 			if err != nil {
 				return err

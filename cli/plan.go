@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan [PIPELINE...]",
 		Short: "Check the SQL, and show the graph, pending versions and each block's strategy",
 		Long:  "Check the pipelines against the tables' columns and say what a run would do. Nothing is written.",
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
 			plan, err := r.Plan(ctx, names, a.options, graphOnly)
 			switch {
 			case err != nil:
@@ -42,7 +42,7 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func printPlan(w io.Writer, plan runner.Plan) {
+func printPlan(w io.Writer, plan run.Plan) {
 	for i, p := range plan.Pipelines {
 		if i > 0 {
 			fmt.Fprintln(w)
@@ -61,7 +61,7 @@ func printPlan(w io.Writer, plan runner.Plan) {
 	}
 }
 
-func planLines(b runner.BlockPlan) []string {
+func planLines(b run.BlockPlan) []string {
 	var lines []string
 	if b.Engine != "" {
 		lines = append(lines, "engine: "+b.Engine)
@@ -92,7 +92,7 @@ func planLines(b runner.BlockPlan) []string {
 }
 
 // printMermaid draws tables and targets as nodes, and each block as labelled arrows into its outputs.
-func printMermaid(w io.Writer, plan runner.Plan) {
+func printMermaid(w io.Writer, plan run.Plan) {
 	fmt.Fprintln(w, "flowchart LR")
 	ids := map[string]string{}
 	node := func(name, open, closing string) string {

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/protocol/summary"
 )
 
 const redrawEvery = 100 * time.Millisecond

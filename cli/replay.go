@@ -8,20 +8,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/replay"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/preview"
 )
 
 func (a *app) replayCommand() *cobra.Command {
-	var o runner.ReplayOptions
+	var o run.ReplayOptions
 	cmd := &cobra.Command{
 		Use:   "replay RUN",
 		Short: "Repeat a recorded run in a scratch lake, and compare the outputs",
 		Long: `Repeat a run from the table versions and source objects that it read. The lake is only read, and no sink is touched.
 The exit code is 0 if the replay does what the run did, be that to fail, 3 if it differs, and 1 if something it needs is gone.`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 			o.Revision = a.options.Revision
 			result, err := r.Replay(ctx, args[0], o)
 			if result.Verdict == "" {
@@ -40,7 +40,7 @@ The exit code is 0 if the replay does what the run did, be that to fail, 3 if it
 	return cmd
 }
 
-func printReplay(w io.Writer, r replay.Result) {
+func printReplay(w io.Writer, r preview.Result) {
 	summary.Table(w, [][]string{
 		{"replay of", fmt.Sprintf("%s of %s (%s, %s)", r.Run.ID, r.Run.Pipeline, r.Run.Mode, r.Status)}, {"revision", r.Revision},
 	}, 2)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func noStrayBoolean(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) run(ctx context.Context, r *runner.Runner, names []string) error {
+func (a *app) run(ctx context.Context, r *run.Runner, names []string) error {
 	progress := a.newProgress()
 	r.Notify = func(message string) { fmt.Fprintln(a.stderr, summary.Line(message)) }
 	result, err := r.Run(ctx, names, a.options, progress)

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/report"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/report"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 func (a *app) sidecarCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func (a *app) sidecarCommand() *cobra.Command {
 		Use:   "sidecar [PIPELINE...]",
 		Short: "Check whole tables, and write reports on them",
 		Long:  "Run the sidecars of the named pipelines, or of all. They write only reports. The exit code is 3 if a check fails.",
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
 			if a.json && markdown == "-" {
 				return fault.Usage.Errorf("--json and --markdown cannot share standard output: give --markdown a file")
 			}
@@ -50,7 +50,7 @@ func (a *app) sidecarCommand() *cobra.Command {
 	return cmd
 }
 
-func printSidecars(w io.Writer, found runner.Inspection) {
+func printSidecars(w io.Writer, found run.Inspection) {
 	summary.Table(w, [][]string{{"run", found.Run}, {"lake", found.Lake}, {"revision", found.Revision}}, 2)
 	for _, s := range found.Sidecars {
 		fmt.Fprintf(w, "\n%s of %s %s\n", s.Table, s.Pipeline, s.Outcome)
@@ -68,7 +68,7 @@ func printSidecars(w io.Writer, found runner.Inspection) {
 	}
 }
 
-func sidecarMarkdown(found runner.Inspection) []byte {
+func sidecarMarkdown(found run.Inspection) []byte {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "## Sidecars %s\n\nRun %s on %s, revision %s.\n\n", found.Status, report.Code(found.Run), report.Code(found.Lake), report.Code(found.Revision))
 	for _, s := range found.Sidecars {

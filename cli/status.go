@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [PIPELINE...]",
 		Short: "Show each pipeline's last runs, and how far its bookmarks are behind",
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
 			status, err := r.Status(ctx, names)
 			if err != nil {
 				return err
@@ -41,8 +41,8 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printStatus(p runner.PipelineStatus) {
-	describe := func(run *runner.RunStatus) string {
+func (a *app) printStatus(p run.PipelineStatus) {
+	describe := func(run *run.RunStatus) string {
 		if run == nil {
 			return "never"
 		}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 )
 
 // maxRequestSize is far above the results of a run over a million files.
@@ -32,7 +32,7 @@ func (a *app) stepCommand() *cobra.Command {
 				request.Options.Lake = cmp.Or(request.Options.Lake, a.options.Lake)
 				request.Options.Memory = cmp.Or(request.Options.Memory, a.options.Memory)
 				a.options = request.Options
-				err = a.withRunner(func(ctx context.Context, r *runner.Runner, _ []string) (err error) {
+				err = a.withRunner(func(ctx context.Context, r *run.Runner, _ []string) (err error) {
 					response, err = r.Execute(ctx, request)
 					return err
 				})(cmd, nil)

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -34,7 +34,7 @@ func (a *app) tableCommand() *cobra.Command {
 // opened is a table named on the command line.
 type opened struct {
 	*table.Table
-	runner *runner.Runner
+	runner *run.Runner
 	ws     *table.Workspace
 	latest *delta.Snapshot
 }
@@ -44,7 +44,7 @@ func (a *app) tableSubcommand(name, short string, body func(ctx context.Context,
 	var cmd *cobra.Command
 	cmd = &cobra.Command{
 		Use: name + " TABLE", Short: short, Args: cobra.ExactArgs(1),
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, args []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 			log, latest, err := findTable(ctx, r.Lake, args[0])
 			if err != nil {
 				return err

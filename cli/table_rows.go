@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/records"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/records"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/table"
 )
 

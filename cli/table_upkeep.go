@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -79,7 +79,7 @@ func againAfterConflict(err error) error {
 }
 
 func (a *app) vacuumCommand() *cobra.Command {
-	var o runner.VacuumOptions
+	var o run.VacuumOptions
 	cmd := a.tableSubcommand("vacuum", "Delete expired files and clean the log", func(ctx context.Context, t opened) error {
 		v, err := t.runner.Vacuum(ctx, t.Log, o)
 		if err != nil {
@@ -105,7 +105,7 @@ func (a *app) vacuumCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printVacuumed(name string, v runner.Vacuumed) {
+func (a *app) printVacuumed(name string, v run.Vacuumed) {
 	count := func(files, logFiles int) string {
 		return english.Plural(files, "file", "") + " and " + english.Plural(logFiles, "log file", "")
 	}

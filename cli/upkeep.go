@@ -9,13 +9,13 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/runner"
+	"github.com/atlas/atlas/internal/run"
 )
 
 const defaultKeepRuns = 90 * 24 * time.Hour
 
 func (a *app) vacuumLakeCommand() *cobra.Command {
-	var o runner.VacuumOptions
+	var o run.VacuumOptions
 	var keepRuns *time.Duration
 	cmd := &cobra.Command{
 		Use:   "vacuum",
@@ -23,7 +23,7 @@ func (a *app) vacuumLakeCommand() *cobra.Command {
 		Long: `Vacuum every table that the pipelines write, and delete old run records, old reports and what crashes left behind.
 What a pipeline has yet to read is kept, and so are the last run, the last success and each table's newest report.`,
 		Args: cobra.NoArgs,
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, _ []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, _ []string) error {
 			if keepRuns == nil {
 				keepRuns = new(defaultKeepRuns)
 			}
@@ -42,7 +42,7 @@ What a pipeline has yet to read is kept, and so are the last run, the last succe
 	return cmd
 }
 
-func (a *app) printUpkeep(u runner.Upkeep) {
+func (a *app) printUpkeep(u run.Upkeep) {
 	for _, t := range u.Tables {
 		a.printVacuumed(t.Name, t.Vacuumed)
 	}

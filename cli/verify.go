@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/summary"
+	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/internal/run"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Compute every output again, and compare it with its table and replicas",
 		Long: `Compute each output again from the input versions that it was built from, and compare it with the table.
 Compare each replica with the table version that it was loaded from. Nothing is written.`,
-		RunE: a.withRunner(func(ctx context.Context, r *runner.Runner, names []string) error {
+		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
 			verification, err := r.Verify(ctx, names, a.options, tolerance)
 			if err == nil && a.json {
 				err = printJSON(a.stdout, verification)
@@ -32,11 +32,11 @@ Compare each replica with the table version that it was loaded from. Nothing is 
 	}
 	a.sourceFlag(cmd)
 	a.engineFlag(cmd)
-	cmd.Flags().Float64Var(&tolerance, "tolerance", runner.DefaultTolerance, "how far apart floating-point numbers may be, relative to their size")
+	cmd.Flags().Float64Var(&tolerance, "tolerance", run.DefaultTolerance, "how far apart floating-point numbers may be, relative to their size")
 	return cmd
 }
 
-func printFindings(w io.Writer, findings []runner.Finding) {
+func printFindings(w io.Writer, findings []run.Finding) {
 	rows := [][]string{{"PIPELINE", "TARGET", "VERDICT", ""}}
 	for _, f := range findings {
 		detail := f.Reason

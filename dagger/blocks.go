@@ -5,8 +5,8 @@ import (
 
 	"github.com/atlas/atlas/dagger/chain"
 	"github.com/atlas/atlas/dagger/internal/dagger"
-	"github.com/atlas/atlas/internal/launch"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/launch"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 // Run one Ingest block, and return the reference to its table as JSON.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/atlas/atlas/dagger/chain"
 	"github.com/atlas/atlas/dagger/internal/dagger"
-	"github.com/atlas/atlas/internal/launch"
+	"github.com/atlas/atlas/internal/protocol/launch"
 )
 
 // Show the blocks, and what the next run would do.

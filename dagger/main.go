@@ -12,7 +12,7 @@ import (
 
 	"github.com/atlas/atlas/dagger/chain"
 	"github.com/atlas/atlas/dagger/internal/dagger"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 // Atlas is a pipeline binary, and what it can reach.

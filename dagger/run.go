@@ -5,7 +5,7 @@ import (
 
 	"github.com/atlas/atlas/dagger/chain"
 	"github.com/atlas/atlas/dagger/internal/dagger"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 // Run pipelines: their changes, or with --batch everything.

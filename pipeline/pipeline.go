@@ -4,7 +4,7 @@ package pipeline
 import (
 	"io/fs"
 
-	"github.com/atlas/atlas/internal/definition"
+	"github.com/atlas/atlas/internal/protocol/definition"
 )
 
 // Pipeline is a set of blocks. Their order follows from the tables that they read and write.

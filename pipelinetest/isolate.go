@@ -11,11 +11,11 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/delivery/files"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/run"
+	replica "github.com/atlas/atlas/internal/sink"
+	delivery "github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -27,8 +27,8 @@ type isolated struct {
 }
 
 // isolate checks the pipelines as they are declared, and then cuts them off. Checking connects to nothing.
-func isolate(ctx context.Context, c runner.Config) (_ []isolated, err error) {
-	r, err := runner.New(ctx, c)
+func isolate(ctx context.Context, c run.Config) (_ []isolated, err error) {
+	r, err := run.New(ctx, c)
 	if err != nil {
 		return nil, err
 	}

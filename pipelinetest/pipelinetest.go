@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -95,10 +95,10 @@ func (l *Lake) Batch(pipelines ...string) {
 
 // Try runs pipelines and returns the first failure, for tests of what must be refused.
 func (l *Lake) Try(o Options) error {
-	return l.with(l.lake(), l.active(true), func(ctx context.Context, r *runner.Runner) error { return l.run(ctx, r, o) })
+	return l.with(l.lake(), l.active(true), func(ctx context.Context, r *run.Runner) error { return l.run(ctx, r, o) })
 }
 
-func (l *Lake) run(ctx context.Context, r *runner.Runner, o Options) error {
+func (l *Lake) run(ctx context.Context, r *run.Runner, o Options) error {
 	options := schedule.Options{Lake: r.Lake.URI(), Source: l.source(), Batch: o.Batch, AllowShrink: o.AllowShrink}
 	summary, err := r.Run(ctx, o.Pipelines, options, schedule.Silent{})
 	if err != nil {
@@ -126,9 +126,9 @@ func (l *Lake) active(sinks bool) []pipeline.Pipeline {
 	return pipelines
 }
 
-func (l *Lake) config(lake string, pipelines []pipeline.Pipeline) runner.Config {
+func (l *Lake) config(lake string, pipelines []pipeline.Pipeline) run.Config {
 	env := map[string]string{"ATLAS_CACHE": filepath.Join(l.dir, "cache"), "ATLAS_SCRATCH": l.dir}
-	return runner.Config{
+	return run.Config{
 		Pipelines: pipelines, Options: schedule.Options{Lake: lake}, Getenv: func(name string) string { return env[name] },
 		// A table declared at a URI lies in the lake under its name, so it stays put when its block is left out.
 		Open: func(ctx context.Context, uri string) (store.Store, error) {
@@ -154,9 +154,9 @@ func (l *Lake) declared() []pipeline.Table {
 	return tables
 }
 
-func (l *Lake) with(lake string, pipelines []pipeline.Pipeline, work func(context.Context, *runner.Runner) error) error {
+func (l *Lake) with(lake string, pipelines []pipeline.Pipeline, work func(context.Context, *run.Runner) error) error {
 	ctx := l.tb.Context()
-	r, err := runner.New(ctx, l.config(lake, pipelines))
+	r, err := run.New(ctx, l.config(lake, pipelines))
 	if err != nil {
 		return err
 	}

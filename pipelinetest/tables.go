@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/incremental"
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/sql/incremental"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -30,7 +30,7 @@ func (l *Lake) Put(name, query string, key ...string) {
 			decl.Key, decl.PartitionBy, decl.DeletionVectors = t.Key, t.PartitionBy, t.DeletionVectors
 		}
 	}
-	l.must(l.inWorkspace(func(ctx context.Context, r *runner.Runner, ws *table.Workspace) error {
+	l.must(l.inWorkspace(func(ctx context.Context, r *run.Runner, ws *table.Workspace) error {
 		rows, err := adopt(ctx, r, ws, query)
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func (l *Lake) Rows(tableOrQuery string) []string {
 		query = "SELECT * FROM " + sqltext.Table(query)
 	}
 	lines := []string{}
-	l.must(l.inWorkspace(func(ctx context.Context, r *runner.Runner, ws *table.Workspace) error {
+	l.must(l.inWorkspace(func(ctx context.Context, r *run.Runner, ws *table.Workspace) error {
 		rows, err := adopt(ctx, r, ws, query)
 		if err != nil {
 			return err
@@ -108,7 +108,7 @@ func (l *Lake) AssertEqualsBatch(pipelines ...string) {
 		l.tb.Fatalf("AssertEqualsBatch needs a run before it: %v", err)
 	}
 	var differences []string
-	l.must(l.with(twin, l.active(false), func(ctx context.Context, batch *runner.Runner) error {
+	l.must(l.with(twin, l.active(false), func(ctx context.Context, batch *run.Runner) error {
 		chosen, err := batch.Graph().Select(pipelines)
 		if err != nil {
 			return err
@@ -121,7 +121,7 @@ func (l *Lake) AssertEqualsBatch(pipelines ...string) {
 			names = append(names, p.Writes()...)
 		}
 		slices.Sort(names)
-		return l.inWorkspace(func(ctx context.Context, r *runner.Runner, ws *table.Workspace) error {
+		return l.inWorkspace(func(ctx context.Context, r *run.Runner, ws *table.Workspace) error {
 			for _, name := range slices.Compact(names) {
 				difference, err := compare(ctx, ws, batch.Lake, r.Lake, name)
 				if err != nil {
@@ -152,7 +152,7 @@ func compare(ctx context.Context, ws *table.Workspace, batch, own *lake.Lake, na
 	if !want.Schema.Equal(have.Schema) {
 		return fmt.Sprintf("it has the columns %s, and not %s", have.Schema, want.Schema), nil
 	}
-	c, err := ws.Compare(ctx, want.Schema, expected, found, runner.DefaultTolerance)
+	c, err := ws.Compare(ctx, want.Schema, expected, found, run.DefaultTolerance)
 	if err != nil || c.Missing+c.Extra == 0 {
 		return "", err
 	}
@@ -166,8 +166,8 @@ func compare(ctx context.Context, ws *table.Workspace, batch, own *lake.Lake, na
 	return text, nil
 }
 
-func (l *Lake) inWorkspace(work func(context.Context, *runner.Runner, *table.Workspace) error) error {
-	return l.with(l.lake(), l.active(true), func(ctx context.Context, r *runner.Runner) error {
+func (l *Lake) inWorkspace(work func(context.Context, *run.Runner, *table.Workspace) error) error {
+	return l.with(l.lake(), l.active(true), func(ctx context.Context, r *run.Runner) error {
 		return r.InWorkspace(ctx, func(ws *table.Workspace) error { return work(ctx, r, ws) })
 	})
 }
@@ -195,7 +195,7 @@ func read(ctx context.Context, from *lake.Lake, ws *table.Workspace, name string
 }
 
 // adopt returns a statement over the lake's tables as a query that can be nested.
-func adopt(ctx context.Context, r *runner.Runner, ws *table.Workspace, statement string) (string, error) {
+func adopt(ctx context.Context, r *run.Runner, ws *table.Workspace, statement string) (string, error) {
 	query, err := incremental.Parse(ctx, r.Parser(), statement, nil)
 	if err != nil {
 		return "", fmt.Errorf("the query: %w", err)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 // fenced matches a block of code, and the file name that may end the paragraph before it.

@@ -47,7 +47,7 @@ jobs:
         with:
           go-version: "1.26"
       - run: .github/scripts/install-dagger
-      - run: go test -timeout 50m -count 1 -v -run TestOnEngine ./internal/deploytest
+      - run: go test -timeout 50m -count 1 -v -run TestOnEngine ./e2e/deploy
         env:
           ATLAS_TEST_DAGGER: "1"
           ATLAS_TEST_STRICT: "1"

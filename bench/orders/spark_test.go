@@ -14,8 +14,8 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
 var tables = []string{"bronze.orders", "bronze.customers", "silver.orders", "gold.orders", "gold.orders_quarantine", "gold.customer_totals"}

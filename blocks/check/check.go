@@ -15,8 +15,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/atlas/atlas/internal/rule"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/block/rule"
 )
 
 // Check is a condition on rows, and what happens to a row that fails it.

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"github.com/atlas/atlas/internal/geometry"
-	"github.com/atlas/atlas/internal/records"
+	"github.com/atlas/atlas/internal/base/geometry"
+	"github.com/atlas/atlas/internal/base/records"
 )
 
 // ValidGeometry passes WKB that is valid as a simple feature: its coordinates are finite, its rings are closed and

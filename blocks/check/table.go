@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/atlas/atlas/internal/rule"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/rule"
 )
 
 // MinRows passes a table with at least so many rows. It is for a Sidecar.

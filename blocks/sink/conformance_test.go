@@ -11,15 +11,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/sink"
 )
 
 func TestLoadsMoveRowsAndPositionTogether(t *testing.T) {
 	eachDatabase(t, func(f *fixture) {
-		require.Equal(f, replica.State{}, f.state())
-		_, err := f.target.(replica.Exporter).Export(f.Context(), f.schema, filepath.Join(f.TempDir(), "x"))
+		require.Equal(f, sink.State{}, f.state())
+		_, err := f.target.(sink.Exporter).Export(f.Context(), f.schema, filepath.Join(f.TempDir(), "x"))
 		require.ErrorContains(f, err, "does not exist")
 		f.apply(f.whole("(1, 'a'), (2, 'b'), (3, NULL)"))
 		f.apply(f.changes("(1), (99)", "(3, 'c'), (4, 'd')"))
@@ -142,7 +142,7 @@ func TestAStaleLoadIsOvertaken(t *testing.T) {
 		f.apply(first)
 		stale, staleWhole := f.changes("", "(1, 'stale')"), f.whole("(1, 'stale')")
 		f.apply(f.changes("", "(1, 'new')"))
-		for _, load := range []replica.Load{first, stale, staleWhole} {
+		for _, load := range []sink.Load{first, stale, staleWhole} {
 			f.refuse(load, fault.Overtaken, "version 4 of gold.t")
 		}
 		f.holds("(1, 'new')")
@@ -248,7 +248,7 @@ func TestATargetThatWasTamperedWithIsRebuilt(t *testing.T) {
 				f.apply(f.whole("(1, 'a')"))
 				begun := f.changes("", "(2, 'b')")
 				f.exec(tampering)
-				require.Equal(f, replica.State{Position: begun.From}, f.state(), tampering)
+				require.Equal(f, sink.State{Position: begun.From}, f.state(), tampering)
 				if f.key != nil {
 					f.refuse(begun, fault.Overtaken, "rebuild")
 				}
@@ -262,7 +262,7 @@ func TestATargetThatWasTamperedWithIsRebuilt(t *testing.T) {
 func TestATableFromAnotherToolIsAdopted(t *testing.T) {
 	eachDatabase(t, func(f *fixture) {
 		f.exec("CREATE TABLE t (id bigint PRIMARY KEY, name varchar); INSERT INTO t VALUES (1, 'a'), (2, 'b')")
-		require.Equal(f, replica.State{Exists: true}, f.state())
+		require.Equal(f, sink.State{Exists: true}, f.state())
 		f.apply(f.changes("(1)", "(3, 'c')"))
 		f.holds("(2, 'b'), (3, 'c')")
 	})

@@ -14,11 +14,11 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/records"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/replica/ledger"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/records"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/sink/ledger"
 )
 
 // Custom hands a table's changes to Go code, at least once. Its position is kept in the lake.
@@ -63,36 +63,36 @@ var (
 )
 
 // Replica implements Sink.
-func (c Custom) Replica() replica.Sink { return declared{spec: c.spec, open: c.open} }
+func (c Custom) Replica() sink.Sink { return declared{spec: c.spec, open: c.open} }
 
-func (c Custom) spec() (replica.Spec, error) {
+func (c Custom) spec() (sink.Spec, error) {
 	if !customNamePattern.MatchString(c.Name) {
-		return replica.Spec{}, fault.Usage.Errorf("sink.Custom.Name is %q, and must be made of letters, digits, _, . and -", c.Name)
+		return sink.Spec{}, fault.Usage.Errorf("sink.Custom.Name is %q, and must be made of letters, digits, _, . and -", c.Name)
 	}
 	if c.Writer == nil {
-		return replica.Spec{}, fault.Usage.Errorf("sink.Custom %q has no Writer", c.Name)
+		return sink.Spec{}, fault.Usage.Errorf("sink.Custom %q has no Writer", c.Name)
 	}
 	for _, name := range c.Secrets {
 		if err := checkSecretName("sink.Custom.Secrets", name); err != nil {
-			return replica.Spec{}, err
+			return sink.Spec{}, err
 		}
 	}
-	return replica.Spec{Name: "custom:" + c.Name, Secrets: slices.Clone(c.Secrets)}, nil
+	return sink.Spec{Name: "custom:" + c.Name, Secrets: slices.Clone(c.Secrets)}, nil
 }
 
-func (c Custom) open(_ context.Context, env replica.Env) (replica.Target, error) {
+func (c Custom) open(_ context.Context, env sink.Env) (sink.Target, error) {
 	secrets := map[string]string{}
 	for _, name := range c.Secrets {
 		if secrets[name] = env.Getenv(name); secrets[name] == "" {
 			return nil, fault.Usage.Errorf("%s is not set, and the sink %q needs it", name, c.Name)
 		}
 	}
-	return ledger.Target("custom:"+c.Name, env, func(ctx context.Context, load replica.Load, sequence int64) error {
+	return ledger.Target("custom:"+c.Name, env, func(ctx context.Context, load sink.Load, sequence int64) error {
 		return conceal(c.write(ctx, load, sequence, maps.Clone(secrets)), secrets)
 	})
 }
 
-func (c Custom) write(ctx context.Context, load replica.Load, sequence int64, secrets map[string]string) (err error) {
+func (c Custom) write(ctx context.Context, load sink.Load, sequence int64, secrets map[string]string) (err error) {
 	key, err := load.KeySchema()
 	if err != nil {
 		return err

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
+	"github.com/atlas/atlas/internal/base/fault"
+	replica "github.com/atlas/atlas/internal/sink"
 )
 
 type writer func(sink.Load) error

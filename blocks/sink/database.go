@@ -8,11 +8,11 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/replica/positions"
-	"github.com/atlas/atlas/internal/replica/postgres"
-	"github.com/atlas/atlas/internal/replica/sqlite"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/sink/positions"
+	"github.com/atlas/atlas/internal/sink/postgres"
+	"github.com/atlas/atlas/internal/sink/sqlite"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -32,33 +32,33 @@ type Database struct {
 }
 
 // Replica implements Sink.
-func (d Database) Replica() replica.Sink { return declared{spec: d.spec, open: d.open} }
+func (d Database) Replica() sink.Sink { return declared{spec: d.spec, open: d.open} }
 
 func (d Database) secret() string { return cmp.Or(d.URLSecret, defaultURLSecret) }
 
 // spec holds SQLite to PostgreSQL's rules, so that what runs on a laptop also runs in production.
-func (d Database) spec() (replica.Spec, error) {
+func (d Database) spec() (sink.Spec, error) {
 	if err := checkSecretName("sink.Database.URLSecret", d.secret()); err != nil {
-		return replica.Spec{}, err
+		return sink.Spec{}, err
 	}
 	switch parts := strings.Split(d.Table, "."); {
 	case strings.Contains(d.Table, "://"):
-		return replica.Spec{}, fault.Usage.Errorf("sink.Database.Table takes a table's name: the URL belongs in %s", d.secret())
+		return sink.Spec{}, fault.Usage.Errorf("sink.Database.Table takes a table's name: the URL belongs in %s", d.secret())
 	case len(parts) > 2, slices.Contains(parts, ""), strings.ContainsFunc(d.Table, unicode.IsControl):
-		return replica.Spec{}, fault.Usage.Errorf(`sink.Database.Table is %q, and must be "name" or "schema.name"`, d.Table)
+		return sink.Spec{}, fault.Usage.Errorf(`sink.Database.Table is %q, and must be "name" or "schema.name"`, d.Table)
 	case slices.ContainsFunc(parts, func(part string) bool { return len(part) > postgres.MaxName }):
-		return replica.Spec{}, fault.Usage.Errorf("sink.Database.Table %q is longer than PostgreSQL's %d bytes: shorten it", d.Table, postgres.MaxName)
+		return sink.Spec{}, fault.Usage.Errorf("sink.Database.Table %q is longer than PostgreSQL's %d bytes: shorten it", d.Table, postgres.MaxName)
 	case strings.EqualFold(parts[len(parts)-1], positions.Table):
-		return replica.Spec{}, fault.Usage.Errorf("sink.Database.Table cannot be %s, where Atlas keeps its positions", positions.Table)
+		return sink.Spec{}, fault.Usage.Errorf("sink.Database.Table cannot be %s, where Atlas keeps its positions", positions.Table)
 	}
 	name := "database:" + d.Table
 	if d.secret() != defaultURLSecret {
 		name += "@" + d.secret()
 	}
-	return replica.Spec{Name: name, Secrets: []string{d.secret()}}, nil
+	return sink.Spec{Name: name, Secrets: []string{d.secret()}}, nil
 }
 
-func (d Database) open(ctx context.Context, env replica.Env) (replica.Target, error) {
+func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 	url := strings.TrimSpace(env.Getenv(d.secret()))
 	switch {
 	case url == "" && d.secret() != defaultURLSecret:
@@ -81,7 +81,7 @@ func (d Database) open(ctx context.Context, env replica.Env) (replica.Target, er
 	}
 }
 
-func (d Database) openSQLite(path, lake string) (replica.Target, error) {
+func (d Database) openSQLite(path, lake string) (sink.Target, error) {
 	if path == "" || path == ":memory:" {
 		return nil, fault.Usage.Errorf("%s must name a file, as in sqlite:replica.db", d.secret())
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
+	replica "github.com/atlas/atlas/internal/sink"
 )
 
 func TestSpecs(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
+	replica "github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 var (

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 func newPostgres(t *testing.T) *fixture { return openDatabase(t, testenv.Postgres(t), "t") }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
-	"github.com/atlas/atlas/internal/replica/pubsub"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/sink/pubsub"
 )
 
 var (
@@ -22,18 +22,18 @@ type PubSub struct {
 }
 
 // Replica implements Sink.
-func (p PubSub) Replica() replica.Sink {
-	return declared{spec: p.spec, open: func(_ context.Context, env replica.Env) (replica.Target, error) {
+func (p PubSub) Replica() sink.Sink {
+	return declared{spec: p.spec, open: func(_ context.Context, env sink.Env) (sink.Target, error) {
 		return pubsub.Open(env, p.Project, p.Topic)
 	}}
 }
 
-func (p PubSub) spec() (replica.Spec, error) {
+func (p PubSub) spec() (sink.Spec, error) {
 	if !projectPattern.MatchString(p.Project) {
-		return replica.Spec{}, fault.Usage.Errorf(`sink.PubSub.Project is %q, and must be a project's id, such as "my-project"`, p.Project)
+		return sink.Spec{}, fault.Usage.Errorf(`sink.PubSub.Project is %q, and must be a project's id, such as "my-project"`, p.Project)
 	}
 	if !topicPattern.MatchString(p.Topic) {
-		return replica.Spec{}, fault.Usage.Errorf(`sink.PubSub.Topic is %q, and must be a topic's id of 3 to 255 characters, such as "airfields"`, p.Topic)
+		return sink.Spec{}, fault.Usage.Errorf(`sink.PubSub.Topic is %q, and must be a topic's id of 3 to 255 characters, such as "airfields"`, p.Topic)
 	}
-	return replica.Spec{Name: "pubsub:" + p.Project + "/" + p.Topic, Google: true}, nil
+	return sink.Spec{Name: "pubsub:" + p.Project + "/" + p.Topic, Google: true}, nil
 }

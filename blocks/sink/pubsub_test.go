@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/sink"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
+	"github.com/atlas/atlas/internal/base/fault"
+	replica "github.com/atlas/atlas/internal/sink"
 )
 
 var topic = sink.PubSub{Project: "project", Topic: "topic"}

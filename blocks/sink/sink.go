@@ -5,25 +5,25 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/replica"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/sink"
 )
 
 // Sink is a Database, a PubSub or a Custom.
 type Sink interface {
 	// Replica returns a value that only Atlas can use.
-	Replica() replica.Sink
+	Replica() sink.Sink
 }
 
 // declared keeps the methods that Atlas needs off the public types.
 type declared struct {
-	spec func() (replica.Spec, error)
-	open func(ctx context.Context, env replica.Env) (replica.Target, error)
+	spec func() (sink.Spec, error)
+	open func(ctx context.Context, env sink.Env) (sink.Target, error)
 }
 
-func (d declared) Spec() (replica.Spec, error) { return d.spec() }
+func (d declared) Spec() (sink.Spec, error) { return d.spec() }
 
-func (d declared) Open(ctx context.Context, env replica.Env) (replica.Target, error) {
+func (d declared) Open(ctx context.Context, env sink.Env) (sink.Target, error) {
 	if _, err := d.spec(); err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/testenv"
+	delivery "github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 const cleanCSV = `order_id,name,price,day,paid

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
+	delivery "github.com/atlas/atlas/internal/source"
 )
 
 type reader struct {

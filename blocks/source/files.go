@@ -5,12 +5,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/delivery/columnar"
-	"github.com/atlas/atlas/internal/delivery/csv"
-	"github.com/atlas/atlas/internal/delivery/files"
-	"github.com/atlas/atlas/internal/delivery/jsonrows"
-	"github.com/atlas/atlas/internal/delivery/xlsx"
+	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/source/columnar"
+	"github.com/atlas/atlas/internal/source/csv"
+	"github.com/atlas/atlas/internal/source/files"
+	"github.com/atlas/atlas/internal/source/jsonrows"
+	"github.com/atlas/atlas/internal/source/xlsx"
 )
 
 // CSV is delimited text: CSV, TSV and the like.
@@ -52,7 +52,7 @@ type CSV struct {
 }
 
 // Delivery implements Source.
-func (c CSV) Delivery() delivery.Source {
+func (c CSV) Delivery() source.Source {
 	o := newOptions("csv")
 	if o.text("delimiter", c.Delimiter); utf8.RuneCountInString(c.Delimiter) > 1 || strings.ContainsAny(c.Delimiter, "\"\r\n\ufffd") {
 		o.fail(fmt.Errorf("the Delimiter %q must be one character, and no quote or line end", c.Delimiter))
@@ -84,7 +84,7 @@ type XLSX struct {
 }
 
 // Delivery implements Source.
-func (x XLSX) Delivery() delivery.Source {
+func (x XLSX) Delivery() source.Source {
 	o := newOptions("xlsx")
 	style := o.style(x.DecimalMark, x.DateOrder, x.TimeZone)
 	format := xlsx.Format{
@@ -111,7 +111,7 @@ type JSON struct {
 }
 
 // Delivery implements Source.
-func (j JSON) Delivery() delivery.Source {
+func (j JSON) Delivery() source.Source {
 	o := newOptions("json")
 	style := o.style(j.DecimalMark, j.DateOrder, j.TimeZone)
 	format := jsonrows.JSON{Options: o.json(j.Encoding, j.NullTexts, style), Records: o.text("records", j.Records)}
@@ -136,7 +136,7 @@ type GeoJSON struct {
 }
 
 // Delivery implements Source.
-func (g GeoJSON) Delivery() delivery.Source {
+func (g GeoJSON) Delivery() source.Source {
 	o := newOptions("geojson")
 	style := o.style(g.DecimalMark, g.DateOrder, g.TimeZone)
 	format := jsonrows.GeoJSON{Options: o.json(g.Encoding, g.NullTexts, style), DropZ: o.flag("drop-z", g.DropZ)}
@@ -150,6 +150,6 @@ type Parquet struct {
 }
 
 // Delivery implements Source.
-func (p Parquet) Delivery() delivery.Source {
+func (p Parquet) Delivery() source.Source {
 	return newOptions("parquet").source(files.Source{Path: p.Path, Marker: p.Marker, Member: p.Member, HeaderSecret: p.HeaderSecret, Format: columnar.Parquet{}})
 }

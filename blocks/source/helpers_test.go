@@ -18,10 +18,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/records"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/records"
+	"github.com/atlas/atlas/internal/base/schema"
+	delivery "github.com/atlas/atlas/internal/source"
 )
 
 // tree maps file names to contents.

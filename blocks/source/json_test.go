@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
+	delivery "github.com/atlas/atlas/internal/source"
 )
 
 var anyJSON = source.JSON{Path: "*"}

@@ -7,11 +7,11 @@ import (
 	"time"
 	_ "time/tzdata" // TimeZone must work in a container without a zone database
 
-	"github.com/atlas/atlas/internal/delivery/files"
-	"github.com/atlas/atlas/internal/delivery/grid"
-	"github.com/atlas/atlas/internal/delivery/jsonrows"
-	"github.com/atlas/atlas/internal/delivery/text"
-	"github.com/atlas/atlas/internal/delivery/value"
+	"github.com/atlas/atlas/internal/source/files"
+	"github.com/atlas/atlas/internal/source/grid"
+	"github.com/atlas/atlas/internal/source/jsonrows"
+	"github.com/atlas/atlas/internal/source/text"
+	"github.com/atlas/atlas/internal/source/value"
 )
 
 // DateOrder says whether a date that ends with its year starts with the day or the month.

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
+	delivery "github.com/atlas/atlas/internal/source"
 )
 
 var anyParquet = source.Parquet{Path: "**"}

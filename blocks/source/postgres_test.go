@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/base/fault"
+	delivery "github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 func database(t *testing.T, address string) (env delivery.Env, exec func(sql string)) {

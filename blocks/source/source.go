@@ -10,15 +10,15 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/delivery/columnar"
-	"github.com/atlas/atlas/internal/delivery/postgres"
+	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/source/columnar"
+	"github.com/atlas/atlas/internal/source/postgres"
 )
 
 // Source is one of this package's types. For any other origin of data, use Custom.
 type Source interface {
 	// Delivery returns an opaque value for Atlas's own use.
-	Delivery() delivery.Source
+	Delivery() source.Source
 }
 
 // Column declares a column, so that its type does not depend on what the first delivery holds.
@@ -50,7 +50,7 @@ type Postgres struct {
 }
 
 // Delivery implements Source.
-func (p Postgres) Delivery() delivery.Source {
+func (p Postgres) Delivery() source.Source {
 	return postgres.Source{URLSecret: p.URLSecret, Table: p.Table, Query: p.Query}
 }
 
@@ -77,6 +77,6 @@ type Reader interface {
 }
 
 // Delivery implements Source.
-func (c Custom) Delivery() delivery.Source {
+func (c Custom) Delivery() source.Source {
 	return columnar.Custom{Name: c.Name, Revision: c.Revision, Secrets: c.Secrets, Reader: c.Reader}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/delivery"
+	delivery "github.com/atlas/atlas/internal/source"
 )
 
 var anyXLSX = source.XLSX{Path: "*"}

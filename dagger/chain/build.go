@@ -7,7 +7,7 @@ import (
 
 	"dagger.io/dagger"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 )
 
 // The default images. They share a Debian release, because the binary links against the builder's glibc and libstdc++.

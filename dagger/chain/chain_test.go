@@ -21,8 +21,8 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/atlas/atlas/dagger/chain"
-	"github.com/atlas/atlas/internal/launch"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/launch"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 const graph = `{"format": 1, "pipelines": [{"name": "p", "blocks": [

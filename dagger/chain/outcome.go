@@ -11,8 +11,8 @@ import (
 	"dagger.io/dagger"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"github.com/atlas/atlas/internal/launch"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/launch"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 // Error turns an error into one that makes `dagger call` print its text and exit with the binary's own code.

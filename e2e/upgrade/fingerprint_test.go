@@ -12,8 +12,8 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/position"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
 // pinned checks a fingerprint against testdata/fingerprints.txt. Lakes hold those values, so no flag rewrites the file:

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/atlas/atlas/internal/harness"
+	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
 var writeLake = flag.String("write-lake", "", "write a fixture lake into this new folder")

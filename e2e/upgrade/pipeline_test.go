@@ -17,7 +17,7 @@ import (
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/harness"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

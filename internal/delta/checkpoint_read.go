@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/atlas/atlas/internal/delta/columnar"
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -116,7 +116,7 @@ func setEntry[V string | *string](m *map[string]V, key string, value V) {
 
 // parseCheckpoint reads the actions in a Parquet file by field name.
 func parseCheckpoint(data []byte) ([]action, error) {
-	r, err := columnar.NewReader(data)
+	r, err := parquet.NewReader(data)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +146,7 @@ func parseCheckpoint(data []byte) ([]action, error) {
 	return rows, r.Err()
 }
 
-func readMetadata(r *columnar.Reader, m func(row int) *Metadata) {
+func readMetadata(r *parquet.Reader, m func(row int) *Metadata) {
 	r.Strings("metaData.id", func(i int, s string) { m(i).ID = s })
 	r.Strings("metaData.name", func(i int, s string) { m(i).Name = s })
 	r.Strings("metaData.description", func(i int, s string) { m(i).Description = s })
@@ -166,7 +166,7 @@ func readMetadata(r *columnar.Reader, m func(row int) *Metadata) {
 	})
 }
 
-func readFiles(r *columnar.Reader, kind string, f func(row int) *fileEntry) {
+func readFiles(r *parquet.Reader, kind string, f func(row int) *fileEntry) {
 	r.Strings(kind+".path", func(i int, s string) { f(i).Path = s })
 	r.Ints(kind+".size", func(i int, n int64) { f(i).Size = n })
 	r.Ints(kind+".modificationTime", func(i int, n int64) { f(i).ModificationTime = n })

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/schema"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 type corpusTable struct {

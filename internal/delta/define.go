@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // Definition is what a table should be after a commit.

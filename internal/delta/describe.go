@@ -11,8 +11,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/atlas/atlas/internal/delta/columnar"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/parquet"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // statsColumns is how many columns get statistics, counting the members of structs.
@@ -38,7 +38,7 @@ func DescribeFile(localPath string, s schema.Schema) (size, rows int64, stats st
 
 // Describe is DescribeFile for a file anywhere. It reads only the file's end.
 func Describe(file io.ReaderAt, size int64, s schema.Schema) (rows int64, stats string, err error) {
-	footer, err := columnar.ReadFooter(file, size)
+	footer, err := parquet.ReadFooter(file, size)
 	if err != nil {
 		return 0, "", err
 	}
@@ -52,7 +52,7 @@ func Describe(file io.ReaderAt, size int64, s schema.Schema) (rows int64, stats 
 }
 
 type describer struct {
-	footer *columnar.Footer
+	footer *parquet.Footer
 	// DuckDB always counts NULLs, and gives no bounds to a column chunk with a NaN. Other writers may just skip NaNs.
 	duckDB  bool
 	stats   statsTree
@@ -75,11 +75,11 @@ func (d *describer) fields(parent []string, fields schema.Schema) {
 	}
 }
 
-func (d *describer) column(l columnar.Leaf, t schema.Type) {
+func (d *describer) column(l parquet.Leaf, t schema.Type) {
 	stored := storedTypeOf(l)
 	bounded := stored.is(t) && (d.duckDB || !stored.floating())
 	var nulls int64
-	var lows, highs []columnar.Value
+	var lows, highs []parquet.Value
 	for i := range d.footer.RowGroups {
 		group := &d.footer.RowGroups[i]
 		stats := l.Chunk(group).Statistics
@@ -122,7 +122,7 @@ func (t storedType) is(want schema.Type) bool {
 	}
 }
 
-func (t storedType) compare(a, b columnar.Value) int {
+func (t storedType) compare(a, b parquet.Value) int {
 	switch {
 	case t.text:
 		return strings.Compare(a.Bytes, b.Bytes)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // allFields yields every field at any depth, with its dotted path.

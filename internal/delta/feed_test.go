@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/schema"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
 )

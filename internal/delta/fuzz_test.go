@@ -13,8 +13,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta/dv"
-	"github.com/atlas/atlas/internal/schema"
 )
 
 // frugal fails the test if run allocates out of all proportion to its input.

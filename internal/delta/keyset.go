@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // KeySet is a set of values of one column, against which files can be ruled out.

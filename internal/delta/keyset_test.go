@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/schema"
 )
 
 func column(tb testing.TB, kind string) schema.Field {

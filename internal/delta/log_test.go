@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/delta/columnar"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
 )
@@ -190,7 +190,7 @@ func TestCheckpointKeepsTheWholeState(t *testing.T) {
 func checkpointColumn(t *testing.T, f *fixture, version int, field string) (values int) {
 	data, _, err := store.Read(t.Context(), f.Store(), fmt.Sprintf("_delta_log/%020d.checkpoint.parquet", version))
 	require.NoError(t, err)
-	r, err := columnar.NewReader(data)
+	r, err := parquet.NewReader(data)
 	require.NoError(t, err)
 	r.Strings(field, func(int, string) { values++ })
 	require.NoError(t, r.Err())

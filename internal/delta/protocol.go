@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // Protocol is what a table demands of its readers and writers.

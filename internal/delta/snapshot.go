@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // decimalText keeps out the exponents and lengths that would make exact arithmetic slow.

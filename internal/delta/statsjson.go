@@ -13,7 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/atlas/atlas/internal/delta/columnar"
+	"github.com/atlas/atlas/internal/base/parquet"
 )
 
 // statsPrefix is how many characters of a string its bounds keep.
@@ -66,7 +66,7 @@ type storedType struct {
 	utc  bool
 }
 
-func storedTypeOf(l columnar.Leaf) storedType {
+func storedTypeOf(l parquet.Leaf) storedType {
 	t := storedType{physical: l.Element.Type.V}
 	if converted := l.Element.ConvertedType; converted.Valid {
 		switch converted.V {
@@ -102,7 +102,7 @@ func storedTypeOf(l columnar.Leaf) storedType {
 }
 
 // number returns an integer or a decimal's unscaled value.
-func (t storedType) number(v columnar.Value) *big.Int {
+func (t storedType) number(v parquet.Value) *big.Int {
 	if t.physical == format.Int32 || t.physical == format.Int64 {
 		return big.NewInt(v.Bits)
 	}
@@ -113,7 +113,7 @@ func (t storedType) number(v columnar.Value) *big.Int {
 	return n
 }
 
-func (t storedType) float(v columnar.Value) float64 {
+func (t storedType) float(v parquet.Value) float64 {
 	if t.physical == format.Float {
 		return float64(math.Float32frombits(uint32(v.Bits)))
 	}
@@ -123,7 +123,7 @@ func (t storedType) float(v columnar.Value) float64 {
 func (t storedType) floating() bool { return t.physical == format.Float || t.physical == format.Double }
 
 // bound spells a value as a lower or an upper bound in statistics, rounding outwards. It returns nothing if it cannot.
-func (t storedType) bound(v columnar.Value, upper bool) string {
+func (t storedType) bound(v parquet.Value, upper bool) string {
 	switch {
 	case t.text:
 		return stringBound(v.Bytes, upper)
@@ -210,7 +210,7 @@ func stringBound(text string, upper bool) string {
 }
 
 // readParsedStats gives JSON statistics to the files of a checkpoint that has them only as a struct.
-func readParsedStats(r *columnar.Reader, rows []action) {
+func readParsedStats(r *parquet.Reader, rows []action) {
 	trees := map[int]*statsTree{}
 	for i, row := range rows {
 		if row.Add != nil && row.Add.Stats == "" {
@@ -225,7 +225,7 @@ func readParsedStats(r *columnar.Reader, rows []action) {
 		if len(path) == 0 || l.Repeated > 0 {
 			continue
 		}
-		r.Values(l, func(row int, v columnar.Value) {
+		r.Values(l, func(row int, v parquet.Value) {
 			text := stored.bound(v, path[0] == "maxValues")
 			if path[0] == "tightBounds" {
 				text = strconv.FormatBool(v.Bits != 0)

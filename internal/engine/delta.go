@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // Weight is the BIGINT column that says how many copies of a row were added, or if negative, removed.

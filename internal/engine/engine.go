@@ -10,7 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
 )
 
 // RowID is the column that Scan.RowIDs adds: a file's ID shifted left by RowBits, plus the row's index in it.

@@ -3,8 +3,8 @@ package engine
 import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // Fields returns the columns of the scan's result.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // Bounded is a Session whose memory limits how many distinct rows one query can group, although it spills.

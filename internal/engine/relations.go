@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // Plain returns the scan of files that hold the schema's columns under their own names.

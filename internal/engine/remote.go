@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/atlas/atlas/internal/delivery"
-	"github.com/atlas/atlas/internal/schema"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/engine/plain"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -25,10 +25,10 @@ type Remote interface {
 // LineReader is a Remote that reads plain text files where they were delivered.
 type LineReader interface {
 	Remote
-	delivery.Cluster
+	plain.Cluster
 	// ReadLines returns a query for the rows of files whose samples have been found to fit the columns.
 	// With rowIDs, they have a RowID that rises through each file, whose id is its Place.
-	ReadLines(ctx context.Context, files []delivery.Direct, columns schema.Schema, rowIDs bool) (string, error)
+	ReadLines(ctx context.Context, files []plain.File, columns schema.Schema, rowIDs bool) (string, error)
 }
 
 // Cluster is an engine on other machines. Nobody is contacted before a session has a query to run or to check.

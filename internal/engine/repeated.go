@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // Repeated evaluates the keys that more than one of a query's rows has. If there are none, the result may have no SQL.

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/store"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/fault"
 	"github.com/atlas/atlas/internal/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/store"
 )
 

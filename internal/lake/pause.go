@@ -3,7 +3,7 @@ package lake
 import (
 	"context"
 
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
 )
 

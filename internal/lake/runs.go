@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
 )
 

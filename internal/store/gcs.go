@@ -16,7 +16,7 @@ import (
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/iterator"
 
-	"github.com/atlas/atlas/internal/retry"
+	"github.com/atlas/atlas/internal/base/retry"
 )
 
 // writeKey is the object metadata by which a writer knows its own object after a lost reply.

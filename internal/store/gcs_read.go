@@ -10,7 +10,7 @@ import (
 
 	"cloud.google.com/go/storage"
 
-	"github.com/atlas/atlas/internal/retry"
+	"github.com/atlas/atlas/internal/base/retry"
 )
 
 var errReplaced = errors.New("the object was replaced during its download: run again")

@@ -13,10 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 func TestOpen(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 )
 
 var (

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // Thresholds say when compaction is worth its cost.

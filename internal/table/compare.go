@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // comparisonSamples is how many differing rows a Comparison shows of each kind.

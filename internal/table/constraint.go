@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // sparkToken matches a name in backticks, a text in either kind of quote, a word, a number, or an operator.

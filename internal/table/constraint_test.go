@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/harness"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
 func TestNotNullIsEnforcedAtAnyDepth(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/schema"
 	"github.com/atlas/atlas/pipeline"
 )
 

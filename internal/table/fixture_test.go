@@ -12,15 +12,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/duckdb"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
 	"github.com/atlas/atlas/internal/store"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/store"
 )
 

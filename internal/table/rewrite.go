@@ -5,8 +5,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // rewrite is what a copy-on-write change keeps of the files that it removes.

@@ -14,14 +14,14 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/blocks/source"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/step"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/runner"
-	"github.com/atlas/atlas/internal/schedule"
-	"github.com/atlas/atlas/internal/step"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/modules/airspace"
 	"github.com/atlas/atlas/modules/aviation"
 	"github.com/atlas/atlas/pipelinetest"
@@ -45,8 +45,8 @@ func edit(t *testing.T, l *harness.Lake, name, old, changed string) {
 
 func requireVerified(t *testing.T, l *harness.Lake, names ...string) {
 	t.Helper()
-	require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
-		v, err := r.Verify(t.Context(), names, l.Options(schedule.Options{}), runner.DefaultTolerance)
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+		v, err := r.Verify(t.Context(), names, l.Options(schedule.Options{}), run.DefaultTolerance)
 		require.NotEmpty(t, v.Findings)
 		for _, f := range v.Findings {
 			require.Equal(t, step.Equal, f.Verdict, "%s: %s", f.Target, f.Reason)
@@ -137,7 +137,7 @@ func TestAReplicaThatTheOtherPipelineHasTakenFurtherIsNoFailure(t *testing.T) {
 	l := sampleLake(t)
 	early := l.Run().Runs[1].Blocks[0].Refs()
 	for batch, strategy := range map[bool]string{false: step.Unchanged, true: "replace"} {
-		require.NoError(t, l.With(schedule.Options{}, func(r *runner.Runner) error {
+		require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
 			response, err := r.Execute(t.Context(), schedule.Request{
 				Step: schedule.Block, Pipeline: airfields, Block: target, Inputs: early, Options: l.Options(schedule.Options{Batch: batch}),
 			})

@@ -10,7 +10,7 @@ import (
 	"github.com/paulmach/orb/planar"
 	"github.com/stretchr/testify/require"
 
-	"github.com/atlas/atlas/internal/geometry"
+	"github.com/atlas/atlas/internal/base/geometry"
 )
 
 func wrapped(p orb.Point) orb.Point {

@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/atlas/atlas/internal/fault"
-	"github.com/atlas/atlas/internal/harness"
-	"github.com/atlas/atlas/internal/schedule"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store/storetest"
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/modules/aviation"
 )
 

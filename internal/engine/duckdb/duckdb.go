@@ -13,8 +13,8 @@ import (
 
 	driver "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // Options configure an Engine.

@@ -8,9 +8,9 @@ import (
 
 	driver "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // DuckDB takes a Parquet scan that is given its schema for one row, and would build its hash tables from the

@@ -9,9 +9,9 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	driver "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // maskTable holds every bitmap that the session has scanned with, in words of 64 rows, so that it stays small

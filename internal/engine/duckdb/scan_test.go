@@ -10,9 +10,9 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/duckdb"
-	"github.com/atlas/atlas/internal/schema"
 )
 
 var idAndText = schema.Schema{{Name: "id", Type: schema.Of(schema.Long)}, {Name: "text", Type: schema.Of(schema.String)}}

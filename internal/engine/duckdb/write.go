@@ -12,9 +12,9 @@ import (
 
 	driver "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // A partition's folder carries its value behind one of these letters, which tell NULL from any text.

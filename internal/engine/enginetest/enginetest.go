@@ -12,9 +12,9 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // Run checks an engine that can reach this machine's temporary folders.

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/atlas/atlas/internal/fault"
+	"github.com/atlas/atlas/internal/base/fault"
 )
 
 const defaultPort = "15002"

@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/spark"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 var ids = schema.Schema{{Name: "id", Type: schema.Of(schema.Long)}}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/atlas/atlas/internal/delivery"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sparksql"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/engine/plain"
+	"github.com/atlas/atlas/internal/engine/spark/sparksql"
 )
 
 // Spark's own readers of CSV and JSON guess where Atlas's refuse. So files are read as lines, and divided by
@@ -30,12 +30,12 @@ const longestLine = 8 << 20
 
 // lines returns Spark SQL for the lines of files in one dialect. Its columns are id, size, bytes, kind, keys and cells.
 // An id is like a row id, with the file's number from ids.
-func (s *session) lines(ctx context.Context, files []delivery.Lines, ids []int) (string, error) {
+func (s *session) lines(ctx context.Context, files []plain.Lines, ids []int) (string, error) {
 	var facts perFile
 	for _, f := range files {
 		facts.files = append(facts.files, engine.ScanFile{Path: f.URI})
 	}
-	view, err := s.files(ctx, "text", sqltext.Map(files, func(f delivery.Lines) string { return f.URI }), "value STRING", nil,
+	view, err := s.files(ctx, "text", sqltext.Map(files, func(f plain.Lines) string { return f.URI }), "value STRING", nil,
 		"value", "_metadata.file_path AS path", "_metadata.file_size AS size", "_metadata.file_block_start AS start",
 		"_metadata.file_block_length AS span", "monotonically_increasing_id() & 8589934591L AS number")
 	if err != nil {
@@ -70,7 +70,7 @@ func finishLines(query, kind, keys, cells string, nullTexts []string) string {
 		with(with(with(query, "kind", "coalesce(flaw, "+kind+")"), "keys", keys), "cells", cells))
 }
 
-func delimitedLines(source string, d delivery.Dialect) string {
+func delimitedLines(source string, d plain.Dialect) string {
 	// No plain line has a line end in it, so that can stand for the delimiter of a file of one column.
 	delimiter := "\n"
 	if d.Delimiter != "" {
@@ -121,7 +121,7 @@ func jsonLines(source string, nullTexts []string) string {
 }
 
 // textOf is the text of a cell.
-func textOf(cell string, d delivery.Dialect) string {
+func textOf(cell string, d plain.Dialect) string {
 	if d.JSON {
 		return fmt.Sprintf(`regexp_replace(%s, '^"', '')`, cell)
 	}
@@ -142,8 +142,8 @@ func alike(count int, key func(i int) string) (groups [][]int) {
 }
 
 // ReadLines implements engine.LineReader.
-func (s *session) ReadLines(ctx context.Context, files []delivery.Direct, columns schema.Schema, rowIDs bool) (string, error) {
-	selections := sqltext.Map(files, func(f delivery.Direct) string {
+func (s *session) ReadLines(ctx context.Context, files []plain.File, columns schema.Schema, rowIDs bool) (string, error) {
+	selections := sqltext.Map(files, func(f plain.File) string {
 		items := make([]string, len(columns))
 		for i, c := range columns {
 			items[i] = converted(cellOf(f, f.Sources[i]), c.Type)
@@ -155,7 +155,7 @@ func (s *session) ReadLines(ctx context.Context, files []delivery.Direct, column
 	})
 	var parts []string
 	for _, group := range alike(len(files), func(i int) string { return fmt.Sprintf("%#v %s", files[i].Lines.Dialect, selections[i]) }) {
-		lines, err := s.lines(ctx, sqltext.Map(group, func(i int) delivery.Lines { return *files[i].Lines }), sqltext.Map(group, func(i int) int { return files[i].Place }))
+		lines, err := s.lines(ctx, sqltext.Map(group, func(i int) plain.Lines { return *files[i].Lines }), sqltext.Map(group, func(i int) int { return files[i].Place }))
 		if err != nil {
 			return "", err
 		}
@@ -168,7 +168,7 @@ func (s *session) ReadLines(ctx context.Context, files []delivery.Direct, column
 }
 
 // cellOf is the text of one of Direct.Sources, or "" for none.
-func cellOf(f delivery.Direct, source int) string {
+func cellOf(f plain.File, source int) string {
 	switch {
 	case source < 0:
 		return ""

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/atlas/atlas/internal/delivery"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/sparksql"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/engine/plain"
+	"github.com/atlas/atlas/internal/engine/spark/sparksql"
 )
 
 const (
@@ -22,24 +22,24 @@ const (
 )
 
 var forms = []struct {
-	form               delivery.Form
+	form               plain.Form
 	pattern, condition string
 }{
-	{delivery.Whole, `-?[0-9]{1,38}`, ""},
-	{delivery.Fraction, `-?[0-9]{1,38}\.[0-9]{1,38}`, ""},
-	{delivery.Exponent, `-?[0-9](?:\.[0-9]{1,20}[eE][-+]?|[eE][-+])[0-9]{1,2}`, ""},
-	{delivery.Day, dayPattern, realDay},
-	{delivery.Wall, dayPattern + clockPattern, realDay},
-	{delivery.Instant, dayPattern + clockPattern + `(?:Z|[-+](?:0[0-9]|1[0-4])(?::[0-5][0-9])?)`, realDay},
-	{delivery.Truth, `(?i)` + trueWords + "|" + falseWords, ""},
-	{delivery.Empty, ``, ""},
+	{plain.Whole, `-?[0-9]{1,38}`, ""},
+	{plain.Fraction, `-?[0-9]{1,38}\.[0-9]{1,38}`, ""},
+	{plain.Exponent, `-?[0-9](?:\.[0-9]{1,20}[eE][-+]?|[eE][-+])[0-9]{1,2}`, ""},
+	{plain.Day, dayPattern, realDay},
+	{plain.Wall, dayPattern + clockPattern, realDay},
+	{plain.Instant, dayPattern + clockPattern + `(?:Z|[-+](?:0[0-9]|1[0-4])(?::[0-5][0-9])?)`, realDay},
+	{plain.Truth, `(?i)` + trueWords + "|" + falseWords, ""},
+	{plain.Empty, ``, ""},
 }
 
-// Survey implements delivery.Cluster. Files that the cluster fails to read are not plain.
-func (s *session) Survey(ctx context.Context, files []delivery.Lines) ([]delivery.Survey, error) {
-	surveys := make([]delivery.Survey, len(files))
+// Survey implements plain.Cluster. Files that the cluster fails to read are not plain.
+func (s *session) Survey(ctx context.Context, files []plain.Lines) ([]plain.Survey, error) {
+	surveys := make([]plain.Survey, len(files))
 	for _, group := range alike(len(files), func(i int) string { return fmt.Sprintf("%#v", files[i].Dialect) }) {
-		tallies, failure := s.tally(ctx, sqltext.Map(group, func(i int) delivery.Lines { return files[i] }))
+		tallies, failure := s.tally(ctx, sqltext.Map(group, func(i int) plain.Lines { return files[i] }))
 		if failure != nil {
 			if err := s.Check(ctx, "SELECT 1"); err != nil {
 				return nil, err
@@ -63,11 +63,11 @@ type tally struct {
 	size, bytes int64
 	// columns has each position or key, in the order of first sight.
 	columns []string
-	samples map[string][]delivery.Sample
+	samples map[string][]plain.Sample
 }
 
 // surveyQuery groups the lines by kind, under a NULL name, and the cells of the records by name and spelling.
-func surveyQuery(lines string, d delivery.Dialect) string {
+func surveyQuery(lines string, d plain.Dialect) string {
 	name, quoted := "string(nullif(place, 0) - 1)", "FALSE"
 	if d.JSON {
 		name, quoted = "substring(get(keys, place - 1), 2)", `startswith(cell, '"')`
@@ -78,9 +78,9 @@ func surveyQuery(lines string, d delivery.Dialect) string {
 	for _, f := range forms {
 		form += fmt.Sprintf(" WHEN text RLIKE %s%s THEN '%s'", sparksql.Text(`\A(?:`+f.pattern+`)\z`), f.condition, f.form)
 	}
-	cells = with(cells, "form", fmt.Sprintf("%s ELSE '%s' END", form, delivery.Other))
+	cells = with(cells, "form", fmt.Sprintf("%s ELSE '%s' END", form, plain.Other))
 	spelling := fmt.Sprintf("CASE form WHEN '%s' THEN '' WHEN '%s' THEN rpad(translate(trim(TRAILING '0' FROM text), '012345678', '999999999'), length(text), '0') "+
-		"ELSE translate(lower(text), '012345678', '999999999') END", delivery.Other, delivery.Fraction)
+		"ELSE translate(lower(text), '012345678', '999999999') END", plain.Other, plain.Fraction)
 	return fmt.Sprintf(`SELECT file, kind, name, form, quoted, least, greatest, lines, size, bytes FROM (
 		SELECT shiftright(id, %d) AS file, kind, name, form, quoted, min(text) AS least, max(text) AS greatest,
 			count(*) AS lines, max(size) AS size, sum(bytes) AS bytes, min(struct(id, place)) AS first
@@ -90,10 +90,10 @@ func surveyQuery(lines string, d delivery.Dialect) string {
 // mostSamples bounds the memory of a survey, here and on the driver.
 const mostSamples = 2_000_000
 
-func (s *session) tally(ctx context.Context, files []delivery.Lines) ([]tally, error) {
+func (s *session) tally(ctx context.Context, files []plain.Lines) ([]tally, error) {
 	tallies, ids := make([]tally, len(files)), make([]int, len(files))
 	for i := range files {
-		tallies[i], ids[i] = tally{lines: map[string]int64{}, samples: map[string][]delivery.Sample{}}, i
+		tallies[i], ids[i] = tally{lines: map[string]int64{}, samples: map[string][]plain.Sample{}}, i
 	}
 	lines, err := s.lines(ctx, files, ids)
 	if err != nil {
@@ -120,19 +120,19 @@ func (s *session) tally(ctx context.Context, files []delivery.Lines) ([]tally, e
 			t.columns, t.samples[*name] = append(t.columns, *name), nil
 		}
 		if form != nil {
-			t.samples[*name] = append(t.samples[*name], delivery.Sample{Form: delivery.Form(*form), Quoted: *row[4] == "true", Least: *row[5], Greatest: *row[6]})
+			t.samples[*name] = append(t.samples[*name], plain.Sample{Form: plain.Form(*form), Quoted: *row[4] == "true", Least: *row[5], Greatest: *row[6]})
 		}
 		return err
 	})
 }
 
-func (t tally) survey(f delivery.Lines) delivery.Survey {
+func (t tally) survey(f plain.Lines) plain.Survey {
 	if why := t.obstacle(f); why != "" {
-		return delivery.Survey{Obstacle: why}
+		return plain.Survey{Obstacle: why}
 	}
-	survey := delivery.Survey{Rows: t.lines[recordLine]}
+	survey := plain.Survey{Rows: t.lines[recordLine]}
 	if f.JSON {
-		survey.Keys, survey.Samples = t.columns, sqltext.Map(t.columns, func(key string) []delivery.Sample { return t.samples[key] })
+		survey.Keys, survey.Samples = t.columns, sqltext.Map(t.columns, func(key string) []plain.Sample { return t.samples[key] })
 	}
 	for i := range f.Width {
 		survey.Samples = append(survey.Samples, t.samples[strconv.Itoa(i)])
@@ -140,7 +140,7 @@ func (t tally) survey(f delivery.Lines) delivery.Survey {
 	return survey
 }
 
-func (t tally) obstacle(f delivery.Lines) string {
+func (t tally) obstacle(f plain.Lines) string {
 	const longestEnd = int64(len("\r\n"))
 	var flaws []string
 	bytes := t.bytes + int64(len("\ufeff"))
@@ -160,7 +160,7 @@ func (t tally) obstacle(f delivery.Lines) string {
 		return "it unpacks to many times its size"
 	case len(distinct) != len(t.columns):
 		return "it has keys that differ only in case"
-	case len(distinct) > delivery.MaxColumns:
+	case len(distinct) > plain.MaxColumns:
 		return "it has very many keys"
 	}
 	return ""

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // message is a message of Spark Connect. The client library keeps their Go types to itself, and its own calls

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/spark"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sqltext"
 )
 
 // twins are a session of each engine, with the same tables.

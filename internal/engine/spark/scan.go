@@ -9,10 +9,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sparksql"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/engine/spark/sparksql"
 )
 
 const (

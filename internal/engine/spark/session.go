@@ -11,10 +11,10 @@ import (
 	arrays "github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sparksql"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/engine/spark/sparksql"
 	"github.com/atlas/atlas/internal/store"
 )
 

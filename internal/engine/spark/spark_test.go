@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/duckdb"
 	"github.com/atlas/atlas/internal/engine/enginetest"
 	"github.com/atlas/atlas/internal/engine/spark"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
-	"github.com/atlas/atlas/internal/sqltext"
 	"github.com/atlas/atlas/internal/store"
 )
 

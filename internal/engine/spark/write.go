@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/schema"
-	"github.com/atlas/atlas/internal/sparksql"
-	"github.com/atlas/atlas/internal/sqltext"
+	"github.com/atlas/atlas/internal/engine/spark/sparksql"
 )
 
 func (s *session) Write(ctx context.Context, query string, layout engine.Layout) ([]engine.File, error) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/atlas/atlas/internal/testenv"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
 // Variable is the environment variable that holds the address of a running server.

@@ -1,0 +1,137 @@
+package deploy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/atlas/atlas/cli"
+	"github.com/atlas/atlas/internal/protocol/launch"
+	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
+	"github.com/atlas/atlas/modules/aviation"
+)
+
+// asAtlas makes this test binary behave as atlas, which saves linking one.
+const asAtlas = "ATLAS_TEST_AS_ATLAS"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asAtlas) != "" {
+		cli.Main(aviation.Pipeline)
+	}
+	m.Run()
+}
+
+// run waits for a command. The error is for one that did not exit by itself.
+func run(cmd *exec.Cmd) (launch.Exit, error) {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		err = nil
+	}
+	return launch.Exit{Code: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}, err
+}
+
+// must runs a program in a folder, with more environment, and returns its output.
+func must(t *testing.T, dir string, env []string, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), env...)
+	exit, err := run(cmd)
+	require.NoError(t, errors.Join(err, exit.Err()), "%s %q", program, args)
+	return exit.Stdout
+}
+
+// host is a launch.Host that starts processes with nothing but what a container would get.
+type host struct {
+	root    string
+	secrets map[string]string
+
+	mutex   sync.Mutex
+	started []launch.Process
+}
+
+func newHost(t *testing.T) *host { return &host{root: t.TempDir(), secrets: map[string]string{}} }
+
+func (h *host) Run(ctx context.Context, p launch.Process) (launch.Exit, error) {
+	h.mutex.Lock()
+	h.started = append(h.started, p)
+	h.mutex.Unlock()
+	self, err := os.Executable()
+	if err != nil {
+		return launch.Exit{}, err
+	}
+	cmd := exec.CommandContext(ctx, self, p.Args...)
+	if cmd.Dir, err = os.MkdirTemp(h.root, "out"); err != nil {
+		return launch.Exit{}, err
+	}
+	cmd.Stdin, cmd.Env = strings.NewReader(p.Stdin), []string{asAtlas + "=1", "ATLAS_CACHE=" + filepath.Join(h.root, "cache")}
+	for _, name := range p.Secrets {
+		cmd.Env = append(cmd.Env, name+"="+h.secrets[name])
+	}
+	exit, err := run(cmd)
+	exit.Files = cmd.Dir
+	return exit, err
+}
+
+// session opens the default lake, on the sample or on the host's source folder.
+func (h *host) session(t *testing.T, sourceDir bool) *launch.Session {
+	t.Helper()
+	config := launch.Config{Host: h, Root: h.root, SourceDir: sourceDir}
+	for name := range h.secrets {
+		config.Secrets = append(config.Secrets, name)
+	}
+	s, err := launch.New(config)
+	require.NoError(t, err)
+	return s
+}
+
+// lake is the default lake and the source folder, which starts as a copy of the sample.
+func (h *host) lake(t *testing.T) *harness.Lake {
+	t.Helper()
+	l := harness.New(t, aviation.Pipeline)
+	l.URI, l.Source = h.root+launch.VolumesDir+"/default/lake", h.root+launch.SourceDir
+	require.NoError(t, os.CopyFS(l.Source, aviation.Pipeline.Sample))
+	return l
+}
+
+func sample(t *testing.T, name string) string {
+	t.Helper()
+	data, err := fs.ReadFile(aviation.Pipeline.Sample, name)
+	require.NoError(t, err)
+	return string(data)
+}
+
+// longerRunway is the sample's runways.csv with XA01's longest runway at 9900 feet. Its size is the same.
+func longerRunway(t *testing.T) string {
+	t.Helper()
+	return strings.Replace(sample(t, "runways.csv"), "XA01,9800", "XA01,9900", 1)
+}
+
+// duplicateCountry is a countries.csv that Ingest rejects.
+func duplicateCountry(t *testing.T) string {
+	t.Helper()
+	return sample(t, "countries.csv") + "1,XZ,Twinland,EU,,\n"
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(data)
+}
+
+func checkout(path ...string) string {
+	return filepath.Join(append([]string{testenv.Root()}, path...)...)
+}

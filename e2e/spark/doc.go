@@ -1,0 +1,2 @@
+// Package spark tests whole runs on a Spark server, against the same runs on DuckDB.
+package spark

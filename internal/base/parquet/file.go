@@ -1,0 +1,129 @@
+// Package parquet reads the footers of Parquet files, and the columns of checkpoints by field name.
+//
+// parquet-go supplies the format's structures. Its page reader allocates whatever a damaged count or
+// length asks for, which ends the process, so pages are decoded here with every size checked first.
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	magic    = "PAR1"
+	maxDepth = 200
+	// A checkpoint's rows each have a unique name, so no valid one comes near these densities.
+	maxRowsPerByte   = 8
+	maxValuesPerByte = 128
+)
+
+var errShort = errors.New("the data is cut short")
+
+// Leaf is a column that holds values.
+type Leaf struct {
+	Path    []string
+	Element format.SchemaElement
+	// Repeated is the number of lists and maps around the column.
+	Repeated int
+
+	index int
+	// defined is the definition level of a value, and entry that of an entry of the innermost list or map.
+	defined, entry uint32
+}
+
+// Footer describes a Parquet file.
+type Footer struct {
+	format.FileMetaData
+	Leaves []Leaf
+}
+
+// Chunk returns the part of a column that lies in a row group.
+func (l Leaf) Chunk(group *format.RowGroup) *format.ColumnMetaData {
+	return &group.Columns[l.index].MetaData
+}
+
+// ReadFooter reads the footer of a file of the given size.
+func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
+	var tail [8]byte
+	if size < 12 {
+		return nil, errors.New("not a Parquet file")
+	}
+	if _, err := r.ReadAt(tail[:], size-8); err != nil {
+		return nil, err
+	}
+	length := int64(binary.LittleEndian.Uint32(tail[:]))
+	if string(tail[4:]) != magic || length > size-12 {
+		return nil, errors.New("not a Parquet file, or one that is cut short")
+	}
+	data := make([]byte, length)
+	if _, err := r.ReadAt(data, size-8-length); err != nil {
+		return nil, err
+	}
+	f := &Footer{}
+	if _, err := decodeThrift(data, &f.FileMetaData); err != nil {
+		return nil, fmt.Errorf("the Parquet footer is damaged: %w", err)
+	}
+	if len(f.Schema) == 0 {
+		return nil, errors.New("the Parquet footer has no schema")
+	}
+	if _, err := f.addLeaves(f.Schema[1:], f.Schema[0].NumChildren.V, Leaf{}); err != nil {
+		return nil, err
+	}
+	rows := f.NumRows
+	for _, group := range f.RowGroups {
+		if len(group.Columns) != len(f.Leaves) || group.NumRows < 0 || group.NumRows > rows {
+			return nil, errors.New("a row group does not match the Parquet footer")
+		}
+		rows -= group.NumRows
+	}
+	if rows != 0 {
+		return nil, errors.New("the row groups do not add up to the Parquet footer's count")
+	}
+	return f, nil
+}
+
+// addLeaves consumes the children of parent from the flattened schema, and returns what follows them.
+func (f *Footer) addLeaves(rest []format.SchemaElement, children int32, parent Leaf) ([]format.SchemaElement, error) {
+	for range children {
+		if len(rest) == 0 || len(parent.Path) > maxDepth {
+			return nil, errors.New("the Parquet schema is damaged")
+		}
+		node := parent
+		node.Element, rest = rest[0], rest[1:]
+		node.Path = append(slices.Clip(parent.Path), node.Element.Name)
+		switch node.Element.RepetitionType.V {
+		case format.Optional:
+			node.defined++
+		case format.Repeated:
+			node.defined++
+			node.Repeated++
+			node.entry = node.defined
+		}
+		if node.Element.NumChildren.V == 0 && node.Element.Type.Valid {
+			node.index = len(f.Leaves)
+			f.Leaves = append(f.Leaves, node)
+			continue
+		}
+		var err error
+		if rest, err = f.addLeaves(rest, node.Element.NumChildren.V, node); err != nil {
+			return nil, err
+		}
+	}
+	return rest, nil
+}
+
+// Under returns the columns at or below a path.
+func (f *Footer) Under(path ...string) []Leaf {
+	var found []Leaf
+	for _, l := range f.Leaves {
+		if len(l.Path) >= len(path) && slices.Equal(l.Path[:len(path)], path) {
+			found = append(found, l)
+		}
+	}
+	return found
+}

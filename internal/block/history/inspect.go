@@ -1,0 +1,89 @@
+package history
+
+import (
+	"context"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/table"
+)
+
+func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Forecast, error) {
+	f := step.Forecast{Strategy: strategy, Reason: "each version of the input ends the states that it removes and begins those that it adds"}
+	var inputKey []string
+	in := env.Input(t.From)
+	if in != nil {
+		inputKey = table.Key(in.Snapshot)
+	}
+	if schemas[t.From] == nil || in == nil && len(t.Key) == 0 {
+		out, err := env.Foresee(ctx, step.Goal{Table: t.Into}, 1)
+		if err == nil {
+			f.Reason, f.Next = step.Unchecked, &out.Decision
+		}
+		return f, err
+	}
+	l, err := t.layoutOf(schemas[t.From], inputKey)
+	if err != nil {
+		return f, err
+	}
+	out, err := env.Foresee(ctx, l.goal, 1)
+	if err != nil {
+		return f, err
+	}
+	r, err := l.begin(env, in, out, out.Base == nil)
+	if err == nil {
+		f.Next, f.Outputs = &out.Decision, map[string]schema.Schema{t.Into.Name: r.w.Columns()}
+	}
+	return f, err
+}
+
+// Verify compares the present states with the input. The past has nothing to be compared with.
+func (t task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
+	finding, err := t.compare(ctx, env, tolerance)
+	if reason, ok := step.FallbackReason(err); ok {
+		finding, err = step.Unverifiable(t.Into.Name, "%s", reason), nil
+	}
+	return []step.Finding{finding}, err
+}
+
+func (t task) compare(ctx context.Context, env *step.Env, tolerance float64) (none step.Finding, err error) {
+	out, err := env.Find(ctx, t.Into)
+	if err != nil {
+		return none, err
+	}
+	if out.Stored == nil {
+		return none, step.Fallbackf("the pipeline has not written it yet")
+	}
+	if err := env.Pin(ctx, out.Stored.Inputs); err != nil {
+		return none, err
+	}
+	redefined := step.Fallbackf("it was built by another definition of the block")
+	in := env.Input(t.From)
+	if in == nil {
+		return none, redefined
+	}
+	l, err := t.layoutOf(in.Snapshot.Schema, table.Key(in.Snapshot))
+	if err != nil || l.goal.Fingerprint() != out.Stored.Definition {
+		return none, redefined
+	}
+	if out, err = env.Find(ctx, l.goal.Table); err != nil {
+		return none, err
+	}
+	r, err := l.begin(env, in, out, false)
+	if err != nil {
+		return none, err
+	}
+	present, err := r.present(ctx)
+	if err != nil {
+		return none, err
+	}
+	stored, err := r.w.Stored(ctx)
+	if err != nil {
+		return none, err
+	}
+	comparison, err := env.Compare(ctx, r.w.Columns().Without(validity.Names()...), present, sqltext.Project(where(stored, validTo+" IS NULL"), r.state), tolerance)
+	finding := step.Compared(t.Into.Name, comparison)
+	finding.Reason = "only the present states were compared"
+	return finding, err
+}

@@ -1,0 +1,282 @@
+// Package ingest loads providers' deliveries into tables.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// The strategies of an Ingest block.
+const (
+	diffStrategy    = "diff"
+	changesStrategy = "changes"
+)
+
+// Config is an Ingest block.
+type Config struct {
+	Source source.Source
+	Into   pipeline.Table
+	// Quarantine is nil if an unfit row fails the run.
+	Quarantine *pipeline.Table
+	Columns    []source.Column
+	New        source.NewColumns
+	Newest     bool
+	Changes    *Changes
+	MaxLoss    float64
+}
+
+type task struct {
+	Config
+	source source.Spec
+}
+
+// New returns the task of an Ingest block.
+func New(c Config) (step.Task, error) {
+	spec, err := c.Source.Spec()
+	if err != nil {
+		return nil, err
+	}
+	var declared schema.Schema
+	for _, column := range c.Columns {
+		if declared.Index(column.Field.Name) >= 0 {
+			return nil, fmt.Errorf("the column %q is declared twice", column.Field.Name)
+		}
+		declared = append(declared, column.Field)
+	}
+	if c.Quarantine != nil && c.Into.Slice.Column != "" {
+		return nil, errors.New("rows that do not fit belong to no Slice, so it cannot have a Quarantine: ingest into a table of its own first")
+	}
+	return &task{Config: c, source: spec}, errors.Join(c.checkChanges(declared), step.CheckMaxLoss(c.MaxLoss))
+}
+
+func (t *task) Spec() step.Spec {
+	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot}
+	if t.Quarantine != nil {
+		spec.Writes = append(spec.Writes, *t.Quarantine)
+	}
+	return spec
+}
+
+func (t *task) goal(of pipeline.Table) step.Goal {
+	definition := []string{"ingest", t.source.Definition, fmt.Sprintf("%d %t %t", t.New, t.Newest, t.Quarantine != nil)}
+	for _, c := range t.Columns {
+		definition = append(definition, fmt.Sprintf("%q %s %q %q %t", c.Field.Name, c.Field.TypeName(), c.Formerly, c.Layout, c.Optional))
+	}
+	if c := t.Changes; c != nil {
+		definition = append(definition, fmt.Sprintf("changes %q %q %q", c.OrderBy, c.DeleteColumn, c.DeleteValues))
+	}
+	return step.Goal{Table: of, Definition: definition}
+}
+
+// run is one execution of the task.
+type run struct {
+	*task
+	env    *step.Env
+	source source.Env
+	out    *step.Output
+	// unfit is nil without a quarantine.
+	unfit *step.Output
+	// applied is the delivery that the output holds, if that is known, and offered is the one to load.
+	applied *manifest
+	offered manifest
+}
+
+func (t *task) newRun(env *step.Env) *run {
+	return &run{task: t, env: env, source: source.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv}}
+}
+
+// find reads the outputs' positions. That comes before the source is listed: a run that was slow to
+// list it is then overtaken, and cannot put an older delivery over a newer one.
+func (t *task) find(ctx context.Context, env *step.Env) (r *run, err error) {
+	r = t.newRun(env)
+	if r.out, err = env.Output(ctx, t.goal(t.Into)); err != nil {
+		return nil, err
+	}
+	if t.Quarantine != nil {
+		if r.unfit, err = env.Output(ctx, t.goal(*t.Quarantine)); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// look lists the source, and adds what the delivery says to what the positions do.
+func (r *run) look(ctx context.Context) error {
+	if err := r.list(ctx); err != nil {
+		return err
+	}
+	out, unfit := r.out, r.unfit
+	fresh := out.Stored == nil || out.Stored.Delivery.Digest != r.offered.digest()
+	if r.env.Options.Where != "" && fresh {
+		return errors.New("the delivery changed during the backfill: run again")
+	}
+	if out.Action == position.Skip && fresh {
+		out.Action = position.Advance
+	}
+	if unfit != nil && (out.Action == position.Skip || out.Action == position.Advance) &&
+		(unfit.Action != position.Skip || unfit.Stored.Delivery != out.Stored.Delivery) {
+		out.Decision = position.Decision{Action: position.Reconcile, Reason: "the quarantine is not at the table's position"}
+	}
+	if r.Changes != nil {
+		return r.decideChanges()
+	}
+	if len(r.offered.Objects) == 0 {
+		return fault.Rejected.Errorf("table %s: nothing matches %s in %s, so nothing was changed", r.Into.Name, r.task.source.Label, r.env.Source)
+	}
+	return nil
+}
+
+func (t *task) Run(ctx context.Context, env *step.Env) error {
+	r, err := t.find(ctx, env)
+	if err != nil {
+		return err
+	}
+	if err := r.look(ctx); err != nil {
+		return err
+	}
+	if r.out.Action == position.Skip {
+		env.Chose(step.Unchanged, "")
+		for _, out := range r.outputs() {
+			if err := out.Confirm(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if r.Changes != nil && r.out.Action == position.Advance {
+		loaded, err := r.loadNew(ctx)
+		if err == nil {
+			return r.commit(ctx, loaded)
+		}
+		if err := r.out.Fallback(err); err != nil {
+			return err
+		}
+	}
+	loaded, err := r.loadAll(ctx)
+	if err != nil {
+		return err
+	}
+	return r.commit(ctx, loaded)
+}
+
+func (r *run) outputs() []*step.Output {
+	if r.unfit == nil {
+		return []*step.Output{r.out}
+	}
+	return []*step.Output{r.unfit, r.out}
+}
+
+// load is a change that is ready to commit.
+type load struct {
+	staged  source.Staged
+	pending *table.Pending
+	// order is the highest ordering value of a changes-only delivery.
+	order int64
+	// appends is set if the staged files follow the applied ones.
+	appends bool
+}
+
+// dataset stages every object, and returns the writer and a query for the rows that the table should hold.
+func (r *run) dataset(ctx context.Context) (l load, w *table.Writer, rows string, err error) {
+	if l.staged, w, rows, err = r.stage(ctx, r.offered.Objects, false); err != nil {
+		return l, nil, "", err
+	}
+	if r.Changes != nil {
+		batch, err := r.resolve(ctx, rows, l.staged)
+		if err != nil {
+			return l, nil, "", err
+		}
+		rows, l.order = batch.live, batch.highest
+	}
+	return l, w, w.ConformStored(rows, r.stored(l.staged.Schema)), nil
+}
+
+func (r *run) loadAll(ctx context.Context) (load, error) {
+	l, w, rows, err := r.dataset(ctx)
+	if err != nil {
+		return l, err
+	}
+	l.pending, err = r.out.Recompute(ctx, w, rows, true)
+	if r.out.Action == position.Advance {
+		r.env.Chose(diffStrategy, "")
+	}
+	return l, err
+}
+
+func (r *run) commit(ctx context.Context, l load) error {
+	if err := l.staged.Verify(ctx); err != nil {
+		return fmt.Errorf("table %s: %w", r.Into.Name, err)
+	}
+	for _, sentence := range slices.Concat(l.staged.Drift, l.staged.Fallbacks) {
+		r.env.Result.Note("%s", sentence)
+	}
+	if l.staged.UnfitRows > 0 {
+		r.env.Result.Note("%d rows that do not fit went to %s", l.staged.UnfitRows, r.Quarantine.Name)
+	}
+	cause := "the delivery"
+	if l.staged.Rows == 0 && l.staged.UnfitRows == 0 && r.Changes == nil {
+		cause = fmt.Sprintf("the delivery (%s) has no rows and", r.offered.Objects[0].Name)
+	}
+	if err := r.out.Check(step.Guard{MaxLoss: r.MaxLoss, MayStayEmpty: r.Changes != nil, Cause: cause}, l.pending); err != nil {
+		return err
+	}
+	for _, out := range r.outputs() {
+		out.Next.Delivery = position.Delivery{Digest: r.offered.digest()}
+		if r.Changes != nil && len(r.offered.Objects) > 0 {
+			out.Next.Delivery.Files, out.Next.Delivery.Order = int64(len(r.offered.Objects)), l.order
+		}
+	}
+	if err := r.saveManifest(ctx); err != nil {
+		return err
+	}
+	if r.unfit != nil {
+		if err := r.commitUnfit(ctx, l); err != nil {
+			return err
+		}
+	}
+	if err := r.out.Commit(ctx, l.pending); err != nil {
+		return err
+	}
+	r.dropManifest(ctx)
+	return nil
+}
+
+func (r *run) commitUnfit(ctx context.Context, l load) error {
+	if r.env.Options.Where != "" {
+		r.unfit.Keep()
+		return nil
+	}
+	w, err := r.unfit.Writer(source.UnfitSchema)
+	if err != nil {
+		return err
+	}
+	rows, err := r.unfitRows(ctx, l.staged)
+	if err != nil {
+		return err
+	}
+	var pending *table.Pending
+	if rows = w.ConformStored(rows, source.UnfitSchema); l.appends {
+		pending, err = w.ApplyWeighted(ctx, engine.Weigh(rows, 1))
+	} else {
+		pending, err = r.unfit.Recompute(ctx, w, rows, true)
+	}
+	if err != nil {
+		return err
+	}
+	return r.unfit.Commit(ctx, pending)
+}
+
+func (r *run) unfitRows(ctx context.Context, staged source.Staged) (string, error) {
+	return r.env.Session.Scan(ctx, engine.Plain(source.UnfitSchema, slices.DeleteFunc([]string{staged.Unfit}, func(path string) bool { return path == "" })...))
+}

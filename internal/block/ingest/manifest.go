@@ -1,0 +1,93 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/store"
+)
+
+// manifest spells out the digest in a position. It is stored under that digest, before the position is.
+type manifest struct {
+	Format  int             `json:"format"`
+	Objects []source.Object `json:"objects"`
+	// Skipped were left out on request, and stay out for as long as their content is the same.
+	Skipped []source.Object `json:"skipped,omitempty"`
+}
+
+func (m manifest) digest() int64 {
+	var parts []string
+	for _, objects := range [][]source.Object{m.Objects, m.Skipped} {
+		for _, o := range objects {
+			parts = append(parts, o.Name, fmt.Sprint(o.Size), o.Checksum)
+		}
+		parts = append(parts, "")
+	}
+	return position.Hash(parts...)
+}
+
+func sameContent(a, b source.Object) bool {
+	return a.Name == b.Name && a.Size == b.Size && a.Checksum == b.Checksum
+}
+
+func (r *run) manifestName(digest int64) string {
+	return lake.ManifestName(r.Into.Name, digest)
+}
+
+// list finds the delivery on offer.
+func (r *run) list(ctx context.Context) error {
+	var skipped []source.Object
+	if stored := r.out.Stored; stored != nil {
+		applied, generation, err := lake.Load[manifest](ctx, r.env.Folder, r.manifestName(stored.Delivery.Digest))
+		if err != nil {
+			return err
+		}
+		if generation != store.Absent {
+			r.applied, skipped, r.source.Previous = &applied, applied.Skipped, slices.Concat(applied.Objects, applied.Skipped)
+		}
+	}
+	objects, err := r.Source.List(ctx, r.source)
+	if err != nil {
+		return fmt.Errorf("table %s: %w", r.Into.Name, err)
+	}
+	r.offered = manifest{Format: lake.Format}
+	for _, o := range objects {
+		named := slices.Contains(r.env.Options.SkipFiles, o.Name) || slices.Contains(r.env.Options.SkipFiles, path.Base(o.Name))
+		if named || slices.ContainsFunc(skipped, func(s source.Object) bool { return sameContent(s, o) }) {
+			r.offered.Skipped = append(r.offered.Skipped, o)
+			r.env.Result.Note("%s is skipped until its content changes", o.Name)
+		} else {
+			r.offered.Objects = append(r.offered.Objects, o)
+		}
+	}
+	if r.Newest && len(r.offered.Objects) > 0 {
+		r.offered.Objects = r.offered.Objects[len(r.offered.Objects)-1:]
+	}
+	record := func(o source.Object) schedule.Object { return schedule.Object(o) }
+	r.env.Result.Sources, r.env.Result.SkippedFiles = sqltext.Map(r.offered.Objects, record), sqltext.Map(r.offered.Skipped, record)
+	return nil
+}
+
+func (r *run) saveManifest(ctx context.Context) error {
+	_, err := lake.Save(ctx, r.env.Folder, r.manifestName(r.offered.digest()), r.offered, store.Absent)
+	if fault.Of(err) == fault.Overtaken {
+		// One that is there already lists the same content.
+		return nil
+	}
+	return err
+}
+
+// dropManifest removes the manifest that no position names any more. One that stays behind does no harm.
+func (r *run) dropManifest(ctx context.Context) {
+	if stored := r.out.Stored; stored != nil && stored.Delivery.Digest != r.offered.digest() {
+		_ = r.env.Folder.Store.Delete(ctx, r.manifestName(stored.Delivery.Digest), store.Current)
+	}
+}

@@ -1,0 +1,185 @@
+// Package replicate keeps a target outside the lake equal to a table.
+package replicate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/table"
+)
+
+// The strategies of a Replicate block.
+const (
+	upsert  = "upsert"
+	replace = "replace"
+)
+
+type task struct {
+	from string
+	sink sink.Sink
+	spec sink.Spec
+	key  []string
+}
+
+// New returns the task of a Replicate block. key may be nil for the table's own.
+func New(from string, sink sink.Sink, key []string) (step.Task, error) {
+	if from == "" {
+		return nil, errors.New("it has no From")
+	}
+	spec, err := sink.Spec()
+	return task{from: from, sink: sink, spec: spec, key: key}, err
+}
+
+func (t task) Spec() step.Spec {
+	return step.Spec{ID: t.spec.Name, Reads: []string{t.from}, Secrets: t.spec.Secrets, Google: t.spec.Google}
+}
+
+// open connects to the target for the length of a call.
+func (t task) open(ctx context.Context, env *step.Env, work func(sink.Target) error) error {
+	target, err := t.sink.Open(ctx, sink.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec.Name, t.from)})
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	env.Result.Target = target.Host()
+	return work(target)
+}
+
+func (t task) Run(ctx context.Context, env *step.Env) error {
+	return inTurn(env.Input(t.from), func() error { return t.load(ctx, env) })
+}
+
+func (t task) load(ctx context.Context, env *step.Env) error {
+	env.Result.Counts = schedule.Counts{}
+	return t.open(ctx, env, func(target sink.Target) error {
+		r, err := t.decide(ctx, env, target)
+		if err != nil {
+			return err
+		}
+		if r.Action == position.Skip {
+			env.Chose(step.Unchanged, "")
+			return nil
+		}
+		if r.Action == position.Advance {
+			err = r.stageChanges(ctx)
+			if reason, fallback := step.FallbackReason(err); fallback {
+				r.Decision = position.Decision{Action: position.Reconcile, Reason: reason}
+			}
+		}
+		if r.Action != position.Advance {
+			err = r.stageAll(ctx)
+		}
+		if err != nil || env.Options.DryRun {
+			return err
+		}
+		if err := env.CheckLatestRun(ctx); err != nil {
+			return err
+		}
+		return target.Apply(ctx, r.load)
+	})
+}
+
+// run is one load of a target.
+type run struct {
+	position.Decision
+	env   *step.Env
+	input *step.Input
+	load  sink.Load
+}
+
+// unique reports whether the table was written with a key that makes the target's unique.
+func (r *run) unique() bool {
+	own := table.Key(r.input.Snapshot)
+	return len(own) > 0 && !slices.ContainsFunc(own, func(c string) bool { return !slices.Contains(r.load.Key, c) })
+}
+
+func (r *run) stageAll(ctx context.Context) error {
+	r.env.Chose(replace, r.Reason)
+	rows, err := r.input.Rows(ctx)
+	if err == nil && !r.unique() {
+		err = r.input.Table.CheckUnique(ctx, rows, r.load.Key)
+	}
+	if err != nil {
+		return err
+	}
+	r.load.Replace, r.load.Deletes = true, nil
+	if r.load.Upserts, err = r.env.Spool(ctx, rows, r.load.Schema); err != nil {
+		return err
+	}
+	r.env.Result.Counts = schedule.Counts{}
+	r.env.Result.Inserted, err = r.input.Table.Count(ctx, r.input.Snapshot)
+	return err
+}
+
+func (r *run) stageChanges(ctx context.Context) error {
+	span, err := r.input.Since(ctx, r.Since[r.input.Ref.Name], true)
+	if err != nil {
+		return err
+	}
+	change, key := span.Changes, r.load.Key
+	switch {
+	case change.Rows() == 0 && (len(key) > 0 || span.Old.Schema.Equal(r.load.Schema)):
+		r.env.Chose(step.Unchanged, step.NoRowChanged)
+		return nil
+	case len(key) == 0:
+		return step.Fallbackf("%s has no key", r.input.Ref.Name)
+	}
+	r.env.Chose(upsert, r.Reason)
+	gone, err := r.env.Session.Materialize(ctx, "SELECT DISTINCT * FROM ("+sqltext.Project(sqltext.NotMatching(change.Removed.SQL, change.Added.SQL, key), key)+") AS t")
+	if err != nil {
+		return err
+	}
+	updated := change.Removed.Rows - gone.Rows
+	r.env.Result.Counts = schedule.Counts{Inserted: change.Added.Rows - updated, Updated: updated, Deleted: gone.Rows}
+	if !r.unique() {
+		if err := r.checkAdded(ctx, change); err != nil {
+			return err
+		}
+	}
+	keyColumns, err := r.load.KeySchema()
+	if err != nil {
+		return err
+	}
+	if r.load.Deletes, err = r.env.Spool(ctx, gone.SQL, keyColumns); err != nil {
+		return err
+	}
+	r.load.Upserts, err = r.env.Spool(ctx, change.Added.SQL, r.load.Schema)
+	return err
+}
+
+// checkAdded refuses a key that is added twice, or added while another row keeps it.
+func (r *run) checkAdded(ctx context.Context, change engine.Delta) error {
+	key := r.load.Key
+	if err := r.input.Table.CheckUnique(ctx, change.Added.SQL, key); err != nil || r.env.Result.Inserted == 0 {
+		return err
+	}
+	fresh := sqltext.NotMatching(change.Added.SQL, change.Removed.SQL, key)
+	rows, err := r.input.Table.Rows(ctx, r.input.Snapshot, sqltext.Map(key, func(c string) table.Restriction {
+		return table.Restriction{Column: c, Values: sqltext.Project(fresh, []string{c})}
+	})...)
+	if err != nil {
+		return err
+	}
+	return r.input.Table.CheckUnique(ctx, sqltext.Matching(rows, fresh, key), key)
+}
+
+func (t task) keyOf(in *step.Input) ([]string, error) {
+	key := t.key
+	if len(key) == 0 {
+		key = table.Key(in.Snapshot)
+	}
+	fields, err := in.Snapshot.Schema.Select(key)
+	if err != nil {
+		return nil, fault.Usage.Wrap(fmt.Errorf("the key of %s: %w", t.from, err))
+	}
+	return fields.Names(), nil
+}

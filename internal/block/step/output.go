@@ -1,0 +1,277 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// ErrBehind means that an output was edited after its pending changes went in. Overwriting some of its
+// partitions now would store a position that hides the edit of the others.
+var ErrBehind = errors.New("another writer got in the way of the backfill")
+
+// Goal is what a block wants an output to be.
+type Goal struct {
+	Table pipeline.Table
+	// Definition lists whatever, besides Table and the inputs, determines the rows.
+	Definition []string
+	// Volatile, if set, says why the rows may differ although no input has changed.
+	Volatile string
+}
+
+// Output is a table that a step writes, as the step found it.
+type Output struct {
+	position.Decision
+	Table *table.Table
+	// Base and Stored are nil if there is no table, or no position.
+	Base   *delta.Snapshot
+	Stored *position.Position
+	// Next is the position that Commit stores.
+	Next position.Position
+
+	env    *Env
+	decl   pipeline.Table
+	edited bool
+	// seized are other pipelines' claims that the commit ends.
+	seized []position.Claim
+}
+
+// Fingerprint is the hash of a goal that positions store.
+func (g Goal) Fingerprint() int64 {
+	t := g.Table
+	layout := fmt.Sprintf("%q %q %t %q %q", t.Key, t.PartitionBy, t.DeletionVectors, t.Slice.Column, slices.Sorted(slices.Values(t.Slice.Values)))
+	return position.Hash(append([]string{layout}, g.Definition...)...)
+}
+
+// Find reads an output's latest snapshot and its position, and decides nothing.
+func (e *Env) Find(ctx context.Context, decl pipeline.Table) (*Output, error) {
+	log, err := e.Lake.Table(ctx, decl.Name)
+	if err != nil {
+		return nil, err
+	}
+	o := &Output{env: e, decl: decl, Table: e.Open(decl.Name, log)}
+	if o.Base, err = log.Latest(ctx); errors.Is(err, delta.ErrNoTable) {
+		e.Result.Find(decl.Name, -1)
+		return o, nil
+	}
+	if err == nil {
+		e.Result.Find(decl.Name, o.Base.Version)
+		o.Stored, err = position.Read(o.Base.Txns, e.Folder.Pipeline)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", decl.Name, err)
+	}
+	return o, nil
+}
+
+// Output finds an output and decides what it needs.
+func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
+	o, err := e.Find(ctx, goal.Table)
+	if err != nil {
+		return nil, err
+	}
+	o.Next = position.Position{
+		Definition: goal.Fingerprint(), Inputs: map[string]position.Input{},
+		Slice: slices.Compact(slices.Sorted(slices.Values(goal.Table.Slice.Values))),
+	}
+	for _, in := range e.Inputs {
+		if o.Next.Inputs[in.Ref.Name], err = in.at(ctx, in.Ref.Version); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.checkClaims(); err != nil {
+		return nil, err
+	}
+	stale := goal.Volatile
+	if o.Stored != nil && (!e.Options.Batch || e.Options.Where != "") {
+		edit, err := o.laterEdit(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if edit != "" && e.Options.Where != "" {
+			return nil, fmt.Errorf("table %s: %w: %s", goal.Table.Name, ErrBehind, edit)
+		}
+		if edit != "" {
+			stale, o.edited = edit, true
+		}
+	}
+	situation := position.Situation{
+		Batch: e.Options.Batch, Stored: o.Stored, Definition: o.Next.Definition, Inputs: e.Refs(), Marks: e.Marks,
+		Adoptable: o.Base != nil && len(goal.Table.Key) > 0, Stale: stale,
+	}
+	if o.Stored != nil {
+		if err := e.compareHistories(ctx, &situation); err != nil {
+			return nil, err
+		}
+	}
+	o.Decision, err = position.Decide(situation)
+	return o, err
+}
+
+// laterEdit describes the first change to the output's slice since its position was stored, if there is one.
+func (o *Output) laterEdit(ctx context.Context) (string, error) {
+	if o.Stored.Commit > o.Base.Version {
+		return "the output's position belongs to a later version of the table", nil
+	}
+	commits, err := o.Table.Log.Commits(ctx, o.Stored.Commit+1, o.Base.Version)
+	if errors.Is(err, delta.ErrVersionGone) {
+		return "the output's log no longer reaches back to its position", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("table %s: %w", o.decl.Name, err)
+	}
+	holds := table.Holds(o.Base, o.decl.Slice)
+	for _, c := range commits {
+		// A remove action need not say which partition its file was in.
+		inSlice := func(a delta.FileAction) bool { return a.DataChange && (len(a.PartitionValues) == 0 || holds(a.File)) }
+		if slices.ContainsFunc(c.Adds, inSlice) || slices.ContainsFunc(c.Removes, inSlice) {
+			return fmt.Sprintf("the output was edited at version %d (%s)", c.Version, c.Operation), nil
+		}
+	}
+	return "", nil
+}
+
+// wants reports whether a claim is on rows that the block writes.
+func (o *Output) wants(c position.Claim) bool {
+	return o.decl.Slice.Column == "" || slices.Contains(o.decl.Slice.Values, c.Value)
+}
+
+// checkClaims keeps a block from abandoning rows, and from writing over another pipeline's.
+func (o *Output) checkClaims() error {
+	if o.Base == nil {
+		return nil
+	}
+	mine := o.decl.Slice
+	for _, c := range position.Claims(o.Base.Txns) {
+		wanted := o.wants(c)
+		switch {
+		case c.Pipeline != o.env.Folder.Pipeline && wanted && o.env.Options.Takeover:
+			o.seized = append(o.seized, c)
+		case c.Pipeline != o.env.Folder.Pipeline && wanted:
+			return fault.Usage.Errorf("table %s: the slice %q belongs to the pipeline %s: declare another Slice, or take it with --takeover",
+				o.decl.Name, c.Value, c.Pipeline)
+		case c.Pipeline == o.env.Folder.Pipeline && !wanted &&
+			slices.ContainsFunc(o.Base.Files, table.Holds(o.Base, pipeline.Slice{Column: mine.Column, Values: []string{c.Value}})):
+			return fault.Usage.Errorf("table %s: the Slice no longer lists %q, which still has rows: list it until the block has removed them, "+
+				"or have their new owner run with --takeover", o.decl.Name, c.Value)
+		}
+	}
+	return nil
+}
+
+// Writer returns a writer of rows with the given columns.
+func (o *Output) Writer(columns schema.Schema) (*table.Writer, error) {
+	w, err := o.Table.Writer(o.decl, o.Base, columns)
+	if err == nil && o.env.Options.Where != "" {
+		w.Narrow(o.env.Options.Where)
+	}
+	return w, err
+}
+
+// SameColumns returns a *Fallback if the writer changes the columns of rows that a change would not touch.
+func (o *Output) SameColumns(w *table.Writer) error {
+	if !w.Columns().Equal(o.Base.Schema) {
+		return Fallbackf("the columns of %s differ from the block's", o.decl.Name)
+	}
+	return nil
+}
+
+// Nothing prepares a commit that only moves the position.
+func (o *Output) Nothing(ctx context.Context) (*table.Pending, error) {
+	w, err := o.Writer(o.Base.Schema)
+	if err != nil {
+		return nil, err
+	}
+	return w.Nothing(ctx)
+}
+
+// Recompute prepares the change from all of the output's rows: an overwrite or a reconciliation, as decided.
+// It evaluates the query once, unless repeatable is set.
+func (o *Output) Recompute(ctx context.Context, w *table.Writer, rows string, repeatable bool) (*table.Pending, error) {
+	strategy := Reconcile
+	if o.Action == position.Overwrite {
+		strategy = Overwrite
+	}
+	if result := o.env.Result; o.decl.Name == result.Block || result.Strategy == "" {
+		result.Strategy, result.Reason, result.Keys = strategy, o.Reason, 0
+	}
+	if o.Action == position.Overwrite {
+		return w.Overwrite(ctx, rows)
+	}
+	if why := w.Rebuilds(); why != "" {
+		o.env.Result.Note("%s was rebuilt: %s", o.decl.Name, why)
+	}
+	return w.Reconcile(ctx, rows, repeatable)
+}
+
+// Fallback turns a decision to advance into one to reconcile, if that is what the error asks for.
+// It returns any other error.
+func (o *Output) Fallback(err error) error {
+	reason, ok := FallbackReason(err)
+	if !ok {
+		return err
+	}
+	o.Decision = position.Decision{Action: position.Reconcile, Reason: reason}
+	return nil
+}
+
+// Keep reports the output as it was found.
+func (o *Output) Keep() { o.report(o.Base, schedule.Output{}) }
+
+// Commit stores a change together with the next position, unless neither differs from what is stored.
+func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
+	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Stored.Same(o.Next) {
+		return o.Confirm(ctx)
+	}
+	if err := o.env.CheckLatestRun(ctx); err != nil {
+		return err
+	}
+	name := o.env.Folder.Pipeline
+	txns := o.Next.Txns(name, o.Stored)
+	for _, c := range o.seized {
+		txns[c.Txn()] = 0
+	}
+	p.ReadsTxn = func(id string) bool { return slices.ContainsFunc(position.Claims(map[string]int64{id: 1}), o.wants) }
+	snap, err := p.Commit(ctx, txns, position.CommitTxn(name))
+	if conflict, ok := errors.AsType[*delta.ConflictError](err); ok && conflict.OwnTxn {
+		return fault.Overtaken.Errorf("overtaken: another run of %s wrote version %d of %s first; run again", name, conflict.Version, o.decl.Name)
+	}
+	if err != nil {
+		return err
+	}
+	if !p.Idle() && !p.Overwrites {
+		// The change is safe, and a later run will try again.
+		if compacted, err := o.Table.Compact(ctx, snap, table.Routine, table.Holds(snap, o.decl.Slice)); err != nil {
+			o.env.Result.Note("compaction was put off: %v", err)
+		} else {
+			snap = compacted.Snapshot
+		}
+	}
+	o.report(snap, schedule.Output{
+		Committed: true, Overwritten: p.Overwrites,
+		Counts: schedule.Counts{Inserted: p.Inserted, Updated: p.Updated, Deleted: p.Deleted},
+	})
+	return nil
+}
+
+func (o *Output) report(snap *delta.Snapshot, out schedule.Output) {
+	out.Ref, out.Before = RefOf(o.decl.Name, o.Table.Log, snap), -1
+	if o.Base != nil {
+		out.Before = o.Base.Version
+	}
+	result := o.env.Result
+	if o.decl.Name == result.Block {
+		result.Counts, result.Outputs = out.Counts, slices.Insert(result.Outputs, 0, out)
+	} else {
+		result.Outputs = append(result.Outputs, out)
+	}
+}

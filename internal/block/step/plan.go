@@ -1,0 +1,71 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/sql/incremental"
+)
+
+// Planner is a Task that can say what it would do.
+type Planner interface {
+	// Plan checks the task against its inputs' columns, and writes nothing. schemas has the columns that each
+	// input will have, where they can be known. env.Inputs has only the inputs that exist already.
+	Plan(ctx context.Context, env *Env, schemas map[string]schema.Schema) (Forecast, error)
+}
+
+// Forecast is what a task would do.
+type Forecast struct {
+	// Strategy is how it handles a change, and Reason why.
+	Strategy, Reason string
+	// ByInput has the strategy for a change to one input alone, where that is another.
+	ByInput map[string]string
+	// Next is the decision for the inputs as they are now, or nil if the task cannot tell.
+	Next *position.Decision
+	// Outputs has the columns of the outputs, where they can be known.
+	Outputs map[string]schema.Schema
+}
+
+// Unchecked is the reason of a forecast for which an input's columns are not known.
+const Unchecked = "not checked: the columns of an input are not known before the first run"
+
+// Foresee returns the decision that Output would come to, and the output. The task reads so many tables.
+func (e *Env) Foresee(ctx context.Context, goal Goal, reads int) (*Output, error) {
+	if len(e.Inputs) == reads {
+		return e.Output(ctx, goal)
+	}
+	out, err := e.Find(ctx, goal.Table)
+	if err == nil {
+		out.Decision = position.Decision{Action: position.Reconcile, Reason: "first run"}
+	}
+	return out, err
+}
+
+// Known reports whether the columns of all the tables are.
+func Known(schemas map[string]schema.Schema, tables []string) bool {
+	return !slices.ContainsFunc(tables, func(name string) bool { return schemas[name] == nil })
+}
+
+// Forecast fills in the strategies of an analysed statement. key is that of its output.
+func (q Query) Forecast(plan *incremental.Plan, key []string, f *Forecast) {
+	method := func(changed ...string) (string, string) {
+		if q.Volatile != "" {
+			return Reconcile, q.Volatile + ", so it runs whole every time"
+		}
+		strategy, err := plan.Method(changed, key)
+		if obstacle, ok := errors.AsType[*incremental.Obstacle](err); ok {
+			return Reconcile, obstacle.Reason
+		}
+		return string(strategy), strategy.Explain()
+	}
+	f.Strategy, f.Reason = method(q.Tables...)
+	f.ByInput = map[string]string{}
+	for _, name := range q.Tables {
+		f.ByInput[name], _ = method(name)
+	}
+	maps.DeleteFunc(f.ByInput, func(_, strategy string) bool { return strategy == f.Strategy })
+}

@@ -1,0 +1,103 @@
+// Package step is the contract between the runner and the blocks, and what all blocks do alike:
+// reading pinned inputs, and moving an output together with its position.
+package step
+
+import (
+	"context"
+	"errors"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/definition"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// Block is the value behind a pipeline.Block.
+type Block interface {
+	definition.Block
+	// Compile checks the block's declaration, without touching the lake.
+	Compile(ctx context.Context, parser engine.Parser) (Task, error)
+}
+
+// Task is a block that is ready to run.
+type Task interface {
+	Spec() Spec
+	// Run brings the outputs up to the pinned inputs, and fills in env.Result.
+	// After a *delta.ConflictError it may be called again, with a new Env.
+	Run(ctx context.Context, env *Env) error
+}
+
+// Spec is a block's place in the graph.
+type Spec struct {
+	// ID is the main output's name, or the sink's.
+	ID    string
+	Reads []string
+	// Writes starts with the main output.
+	Writes     []pipeline.Table
+	Secrets    []string
+	UsesSource bool
+	Google     bool
+	// NeedsCluster is set if the embedded engine cannot run it.
+	NeedsCluster bool
+}
+
+// ErrNeedsCluster is the error of a task whose Spec has NeedsCluster, on the embedded engine.
+var ErrNeedsCluster = errors.New("it has only SparkSQL, which DuckDB cannot run")
+
+// The strategies that every kind of block shares. They appear in summaries and run records.
+const (
+	Unchanged  = "unchanged"
+	Overwrite  = "overwrite"
+	Reconcile  = "reconcile"
+	Backfilled = "backfill"
+)
+
+// NoRowChanged is the reason for Unchanged when an input has new versions and the same rows.
+const NoRowChanged = "the new versions change no row"
+
+// Env is what a task runs in.
+type Env struct {
+	*table.Workspace
+	Parser engine.Parser
+	Lake   *lake.Lake
+	Folder lake.Folder
+	RunID  string
+	// Options.Where is set only while the chosen partitions are overwritten, after the pending changes are in.
+	Options schedule.Options
+	// Marks is nil outside a run.
+	Marks *schedule.Marks
+	// Source is the root that source paths are relative to.
+	Source string
+	Getenv func(name string) string
+	// Redact hides the values of secrets in text that is about to be stored.
+	Redact func(text string) string
+	// Inputs are in the order of Spec.Reads.
+	Inputs []*Input
+	Result *schedule.Result
+	// Planning is set for Planner.Plan, and Offline if that must not touch the task's source.
+	Planning, Offline bool
+}
+
+// Input returns the input of that name, which must be one of Spec.Reads.
+func (e *Env) Input(name string) *Input {
+	for _, in := range e.Inputs {
+		if in.Ref.Name == name {
+			return in
+		}
+	}
+	return nil
+}
+
+// Refs returns the references to the inputs.
+func (e *Env) Refs() []pipeline.Ref {
+	refs := make([]pipeline.Ref, len(e.Inputs))
+	for i, in := range e.Inputs {
+		refs[i] = in.Ref
+	}
+	return refs
+}
+
+// Chose records the strategy that the step used, and why.
+func (e *Env) Chose(strategy, reason string) { e.Result.Strategy, e.Result.Reason = strategy, reason }

@@ -1,0 +1,150 @@
+// Package transform keeps a table equal to a function of other tables.
+package transform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sql/incremental"
+	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
+)
+
+type sqlTask struct {
+	query step.Query
+	into  pipeline.Table
+	// spark, if set, is what a remote engine runs in place of the query.
+	spark string
+}
+
+// NewSQL returns the task that keeps a table equal to a statement's result.
+func NewSQL(ctx context.Context, parser engine.Parser, statement string, from []string, into pipeline.Table) (step.Task, error) {
+	if strings.TrimSpace(statement) == "" {
+		return nil, errors.New("it has no SQL")
+	}
+	query, err := incremental.Parse(ctx, parser, statement, from)
+	if err != nil {
+		return nil, fmt.Errorf("the SQL for %s: %w", into.Name, err)
+	}
+	return sqlTask{query: step.Query{Query: query}, into: into}, nil
+}
+
+func (t sqlTask) Spec() step.Spec {
+	return step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == ""}
+}
+
+func (t sqlTask) goal() step.Goal {
+	goal := step.Goal{Table: t.into, Definition: append([]string{"sql", t.query.SQL}, t.query.Tables...), Volatile: t.query.Volatile}
+	if t.spark != "" {
+		// The definition is the same on both engines, so that changing between them recomputes nothing.
+		goal.Definition = append(goal.Definition, "spark", t.spark)
+	}
+	return goal
+}
+
+func (t sqlTask) Run(ctx context.Context, env *step.Env) error {
+	out, err := env.Output(ctx, t.goal())
+	if err != nil {
+		return err
+	}
+	if out.Action == position.Skip {
+		env.Chose(step.Unchanged, "")
+		out.Keep()
+		return nil
+	}
+	if out.Action == position.Advance {
+		pending, err := t.advance(ctx, env, out)
+		if err == nil {
+			return out.Commit(ctx, pending)
+		}
+		if err := out.Fallback(step.OrFallback(ctx, err)); err != nil {
+			return err
+		}
+	}
+	w, rows, err := t.whole(ctx, env, out)
+	if err != nil {
+		return err
+	}
+	pending, err := out.Recompute(ctx, w, rows, false)
+	if err != nil {
+		return err
+	}
+	return out.Commit(ctx, pending)
+}
+
+// whole returns the output's writer, and a query for all its rows.
+func (t sqlTask) whole(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
+	if t.usesSpark(env) {
+		if err := t.query.DefineInputs(ctx, env); err != nil {
+			return nil, "", err
+		}
+		return t.wholeOnSpark(ctx, env, out)
+	}
+	rows, columns, err := t.query.Whole(ctx, env)
+	if err != nil {
+		return nil, "", err
+	}
+	w, err := writerFor(out, columns)
+	if err != nil {
+		return nil, "", err
+	}
+	return w, w.Conform(rows, columns), nil
+}
+
+func writerFor(out *step.Output, columns []engine.Column) (*table.Writer, error) {
+	s, err := engine.SchemaOf(columns)
+	if err != nil {
+		return nil, fault.Usage.Errorf("table %s: %w", out.Table.Name, err)
+	}
+	return out.Writer(s)
+}
+
+func (t sqlTask) advance(ctx context.Context, env *step.Env, out *step.Output) (*table.Pending, error) {
+	inputs, err := t.query.Changes(ctx, env, out.Since)
+	if err != nil {
+		return nil, err
+	}
+	if inputs == nil {
+		env.Chose(step.Unchanged, step.NoRowChanged)
+		return out.Nothing(ctx)
+	}
+	if t.usesSpark(env) {
+		return nil, step.Fallbackf(sparkRunsWhole)
+	}
+	if !t.query.HasTree() {
+		return nil, step.Fallbackf("a PIVOT takes its columns from the data")
+	}
+	plan, err := t.query.Analyze(ctx, env, env.Schemas())
+	if err != nil {
+		return nil, err
+	}
+	w, err := writerFor(out, plan.Columns)
+	if err != nil {
+		return nil, err
+	}
+	if err := out.SameColumns(w); err != nil {
+		return nil, err
+	}
+	change, err := plan.Derive(ctx, inputs, w)
+	if err != nil {
+		return nil, err
+	}
+	env.Chose(string(change.Strategy), out.Reason)
+	env.Result.Keys = change.Recomputed
+	switch {
+	case change.Weighted != "":
+		return w.ApplyWeighted(ctx, change.Weighted)
+	case change.KeyColumns != nil:
+		return w.Replace(ctx, change.KeyColumns, change.Keys, change.Rows)
+	case change.Rows != "":
+		return w.Reconcile(ctx, change.Rows, true)
+	default:
+		return w.Nothing(ctx)
+	}
+}

@@ -1,0 +1,189 @@
+// Package validate publishes the rows that pass a block's checks, and quarantines and reports the rest.
+package validate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/rule"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// Config is a Validate block.
+type Config struct {
+	From             string
+	Into, Quarantine pipeline.Table
+	Rules            []rule.Rule
+	MaxLoss          float64
+}
+
+type task struct {
+	Config
+	judge *Judge
+}
+
+// New returns the task of a Validate block.
+func New(ctx context.Context, parser engine.Parser, c Config) (step.Task, error) {
+	if len(c.Rules) == 0 {
+		return nil, errors.New("it has no Checks")
+	}
+	for _, r := range c.Rules {
+		if r.Action == rule.KeepLastGood && len(c.Into.Key) == 0 {
+			return nil, fmt.Errorf("check %q: keeping the last good row needs a Key on %s", r.Name, c.Into.Name)
+		}
+		if r.Whole != nil {
+			return nil, fmt.Errorf("check %q: it judges the table as a whole, so it belongs in a Sidecar", r.Name)
+		}
+	}
+	judge, err := NewJudge(ctx, parser, c.From, c.Rules)
+	if err != nil {
+		return nil, err
+	}
+	return &task{Config: c, judge: judge}, step.CheckMaxLoss(c.MaxLoss)
+}
+
+func (t *task) Spec() step.Spec {
+	return step.Spec{ID: t.Into.Name, Reads: t.judge.Reads(), Writes: []pipeline.Table{t.Into, t.Quarantine}}
+}
+
+func (t *task) goal(of pipeline.Table) step.Goal {
+	definition := []string{"validate", t.judge.query.SQL}
+	for _, r := range t.Rules {
+		definition = append(definition, r.Name, r.Outcome(), r.Version)
+	}
+	return step.Goal{Table: of, Definition: definition, Volatile: t.judge.query.Volatile}
+}
+
+// run is one execution of the task. The two outputs usually need the same verdicts, which are then computed once.
+type run struct {
+	*task
+	env            *step.Env
+	whole, changes *Verdicts
+	since          map[string]int64
+	// excess says, by a check's name, how the whole table goes over its limit.
+	excess map[string]string
+}
+
+// side is one of the two outputs on its way to a commit.
+type side struct {
+	*step.Output
+	writer   *table.Writer
+	verdicts *Verdicts
+	// pending is nil if the output is up to date.
+	pending *table.Pending
+}
+
+func (t *task) Run(ctx context.Context, env *step.Env) error {
+	r := &run{task: t, env: env, excess: map[string]string{}}
+	curated, quarantine := &side{}, &side{}
+	var err error
+	if curated.Output, err = env.Output(ctx, t.goal(t.Into)); err != nil {
+		return err
+	}
+	if quarantine.Output, err = env.Output(ctx, t.goal(t.Quarantine)); err != nil {
+		return err
+	}
+	// A curated table that another tool built has no quarantine. One is begun from the same bookmarks,
+	// unless a tolerated share must be counted in it.
+	if curated.Stored == nil && curated.Action == position.Advance && quarantine.Stored == nil && !t.hasLimits() {
+		quarantine.Decision = curated.Decision
+	}
+	if curated.Action != position.Skip || quarantine.Action != position.Skip {
+		if err := r.prepareBoth(ctx, curated, quarantine); err != nil {
+			return err
+		}
+	} else {
+		env.Chose(step.Unchanged, "")
+	}
+	for _, s := range []*side{quarantine, curated} {
+		if s.pending == nil {
+			s.Keep()
+		} else if err := s.Commit(ctx, s.pending); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prepareBoth stages both changes, decides whether they may be committed, and writes the report.
+func (r *run) prepareBoth(ctx context.Context, curated, quarantine *side) error {
+	failure := r.prepare(ctx, quarantine, r.prepareQuarantine)
+	if failure == nil {
+		failure = r.checkLimits(ctx, quarantine)
+	}
+	if failure == nil {
+		failure = r.prepare(ctx, curated, r.prepareCurated)
+	}
+	if failure == nil && curated.pending != nil {
+		failure = r.guard(ctx, curated)
+	}
+	// The report is wanted most when the rows cannot be stored.
+	for _, v := range []*Verdicts{curated.verdicts, quarantine.verdicts} {
+		if v == nil || v.quiet() || ctx.Err() != nil {
+			continue
+		}
+		err := r.report(ctx, v, failure)
+		if err != nil || failure == nil {
+			return cmp.Or(failure, err)
+		}
+		return fmt.Errorf("%w; see %s", failure, r.env.Result.Report)
+	}
+	return failure
+}
+
+func (r *run) guard(ctx context.Context, curated *side) error {
+	input := r.env.Input(r.From)
+	rows, err := input.Table.Count(ctx, input.Snapshot)
+	if err != nil {
+		return err
+	}
+	return curated.Check(step.Guard{MaxLoss: r.MaxLoss, MayStayEmpty: rows == 0, Cause: "validation"}, curated.pending)
+}
+
+// prepare gives one side the verdicts that its decision calls for, and all of them if those will not do.
+func (r *run) prepare(ctx context.Context, s *side, stage func(context.Context, *side) (*table.Pending, error)) (err error) {
+	if s.Action == position.Skip {
+		return nil
+	}
+	if s.Action == position.Advance {
+		if r.changes == nil || !maps.Equal(r.since, s.Since) {
+			r.changes, err = r.judge.Changes(ctx, r.env, s.Since)
+			r.since = s.Since
+		}
+		if s.verdicts = r.changes; err == nil {
+			r.env.Chose(r.changes.strategy, s.Reason)
+			r.env.Result.Keys = r.changes.recomputed
+			s.pending, err = stage(ctx, s)
+		}
+		if err == nil {
+			return nil
+		}
+		if err := s.Fallback(err); err != nil {
+			return err
+		}
+	}
+	if r.whole == nil {
+		if r.whole, err = r.judge.Whole(ctx, r.env); err != nil {
+			return err
+		}
+	}
+	s.verdicts = r.whole
+	s.pending, err = stage(ctx, s)
+	return err
+}
+
+func (t *task) keepsLastGood() bool {
+	return slices.ContainsFunc(t.Rules, func(r rule.Rule) bool { return r.Action == rule.KeepLastGood })
+}
+
+func (t *task) hasLimits() bool {
+	return slices.ContainsFunc(t.Rules, func(r rule.Rule) bool { return r.Limit != nil })
+}

@@ -1,0 +1,49 @@
+package validate
+
+import (
+	"encoding/hex"
+	"fmt"
+
+	"github.com/atlas/atlas/internal/base/geometry"
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/report"
+	"github.com/atlas/atlas/internal/block/step"
+)
+
+// More of a value is fetched than shown: a secret must be seen whole to be hidden, and a geometry to be read.
+const (
+	fetchedText     = 16 << 10
+	fetchedGeometry = 1 << 20
+)
+
+// spelled is SQL for the start of a value as text.
+func spelled(f schema.Field, value string) string {
+	if _, ok := f.SRID(); ok {
+		return fmt.Sprintf("left(hex(%s), %d)", value, 2*fetchedGeometry)
+	}
+	return fmt.Sprintf("left(CAST(%s AS STRING), %d)", value, fetchedText)
+}
+
+// shown turns what spelled selected into what a report holds.
+func shown(env *step.Env, f schema.Field, value *string) *string {
+	if value == nil {
+		return nil
+	}
+	srid, ok := f.SRID()
+	if !ok {
+		return new(report.Clip(env.Redact(*value)))
+	}
+	wkb, _ := hex.DecodeString(*value)
+	text, ok := geometry.Text(wkb)
+	switch {
+	case len(wkb) == fetchedGeometry:
+		return new("(a geometry of 1 MiB or more)")
+	case !ok:
+		return new(fmt.Sprintf("(%d bytes that are not WKB)", len(wkb)))
+	}
+	text = report.Clip(text)
+	if err := geometry.Validate(wkb, srid); err != nil {
+		text += " (invalid: " + report.Clip(err.Error()) + ")"
+	}
+	return &text
+}

@@ -1,2 +1,0 @@
-// Package crashtest holds the tests of whole runs under faults, crashes, overlaps and disasters.
-package crashtest

@@ -1,0 +1,131 @@
+package launch
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+)
+
+// Reach says whose secrets a command gets. A command runs all its blocks in one process.
+type Reach int
+
+const (
+	// Lake gives it none.
+	Lake Reach = iota
+	// Sources gives it those of every block but the sinks.
+	Sources
+	// Everything gives it all.
+	Everything
+)
+
+// Line is a command line, without the program, the lake and the source.
+type Line []string
+
+// Text adds a flag, unless its value is empty.
+func (l Line) Text(flag, value string) Line {
+	if value == "" {
+		return l
+	}
+	return l.List(flag, []string{value})
+}
+
+// List adds a flag once for each value.
+func (l Line) List(flag string, values []string) Line {
+	l = slices.Clone(l)
+	for _, value := range values {
+		l = append(l, "--"+flag+"="+value)
+	}
+	return l
+}
+
+// Switch adds a flag if it is on.
+func (l Line) Switch(flag string, on bool) Line {
+	if !on {
+		return l
+	}
+	return l.Text(flag, "true")
+}
+
+// Number adds a flag, unless its value is zero.
+func (l Line) Number(flag string, value int) Line {
+	if value == 0 {
+		return l
+	}
+	return l.Text(flag, strconv.Itoa(value))
+}
+
+// Names ends the line with arguments, none of which can be taken for a flag.
+func (l Line) Names(names ...string) Line {
+	if len(names) == 0 {
+		return l
+	}
+	return slices.Concat(l, []string{"--"}, names)
+}
+
+// Command is a call of the binary that is not a step.
+type Command struct {
+	Line  Line
+	Reach Reach
+	// Spark gives it Spark's token, if the host has one.
+	Spark bool
+	// Keep is a lake cache://NAME, whose folder becomes the value of --keep.
+	Keep string
+	// Files asks for the files that it writes where it starts.
+	Files bool
+}
+
+// Command runs a command line on the session's lake and source. An exit code is no error.
+func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
+	end := slices.Index(c.Line, "--")
+	if end < 0 {
+		end = len(c.Line)
+	}
+	if end == 0 {
+		return Exit{}, fault.Usage.Errorf("--args is empty: give a command, as in --args=bookmarks,show")
+	}
+	for _, arg := range c.Line[:end] {
+		if flag, _, _ := strings.Cut(arg, "="); flag == "--lake" || flag == "--source" {
+			return Exit{}, fault.Usage.Errorf("%s cannot be part of the command line: it is an argument of the function", flag)
+		}
+	}
+	p := Process{Title: "atlas " + c.Line[0], Google: true, Source: s.config.SourceDir, Volumes: s.volumes, Files: c.Files}
+	places := Line{}.Text("lake", s.lake).Text("source", s.source)
+	if c.Keep != "" {
+		volume, folder, ok := s.trial(c.Keep)
+		if !ok || slices.Contains(s.volumes, volume) {
+			return Exit{}, fault.Usage.Errorf("--keep is %q, and must be a new lake cache://NAME", c.Keep)
+		}
+		p.Volumes, places = append(slices.Clone(s.volumes), volume), places.Text("keep", folder)
+	}
+	p.Args = slices.Concat(c.Line[:end], places, c.Line[end:])
+	if c.Reach != Lake && len(s.config.Secrets) > 0 {
+		graph, err := s.Graph(ctx)
+		if err != nil {
+			return Exit{}, err
+		}
+		p.Secrets = s.held(secretsOf(graph, func(n schedule.Node) bool { return c.Reach == Everything || n.Kind != Replicate }))
+	}
+	if c.Spark {
+		p.Secrets = append(p.Secrets, s.held([]string{schedule.TokenVariable})...)
+	}
+	return s.config.Host.Run(ctx, p)
+}
+
+// Reports fetches, as the exit's files, the quality reports that the flags of `atlas export reports` select.
+func (s *Session) Reports(ctx context.Context, flags Line) (Exit, error) {
+	withoutSource := *s
+	withoutSource.source, withoutSource.config.SourceDir = "", false
+	return withoutSource.Command(ctx, Command{Line: append(Line{"export", "reports", "."}, flags...), Files: true})
+}
+
+// RunLine spells a run's options as the flags of `atlas run`.
+func RunLine(o schedule.Options) Line {
+	return Line{"run"}.Switch("batch", o.Batch).Text("where", o.Where).Switch("dry-run", o.DryRun).
+		Switch("downstream", o.Downstream).List("allow-shrink", o.AllowShrink).List("skip-file", o.SkipFiles).
+		Switch("takeover", o.Takeover).Text("wait", o.Wait).Number("parallel", o.Parallel).Text("memory", o.Memory).
+		List("engine", o.Engines)
+}

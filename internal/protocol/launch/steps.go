@@ -1,0 +1,168 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// The kinds of block that have a function of their own.
+const (
+	Ingest    = "ingest"
+	Transform = "transform"
+	Validate  = "validate"
+	Replicate = "replicate"
+)
+
+// executor is a schedule.Executor that makes each step a process.
+type executor struct {
+	*Session
+	pipelines schedule.Graph
+}
+
+func (e executor) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+	p, err := e.process(request)
+	if err != nil {
+		return schedule.Response{}, err
+	}
+	exit, err := e.config.Host.Run(ctx, p)
+	if err != nil {
+		return schedule.Response{}, fmt.Errorf("%s: %w", p.Title, err)
+	}
+	var response schedule.Response
+	if err := json.Unmarshal([]byte(exit.Stdout), &response); err != nil {
+		return schedule.Response{}, fmt.Errorf("%s gave no response: %w", p.Title, cmp.Or(exit.Err(), err))
+	}
+	return response, nil
+}
+
+// process gives a step the secrets, the credentials and the source only if it uses them.
+func (e executor) process(request schedule.Request) (Process, error) {
+	stdin, err := json.Marshal(request)
+	if err != nil {
+		return Process{}, err
+	}
+	p := Process{
+		Title: fmt.Sprint(request.Step, " ", request.Pipeline), Args: []string{"step"}, Stdin: string(stdin),
+		Google: InBucket(e.lake), Volumes: e.volumes,
+	}
+	for _, owner := range e.pipelines.Pipelines {
+		for _, n := range owner.Blocks {
+			own := owner.Name == request.Pipeline
+			switch {
+			case request.Step == schedule.Block && own && n.ID == request.Block:
+				p.Title, p.Secrets = n.Kind+" "+n.ID, e.held(n.Secrets)
+				p.Google = p.Google || n.Google
+			case request.Step == schedule.Begin && (own || slices.Contains(request.Later, owner.Name)):
+				// It looks for the sources, and pins inputs that may lie in other buckets.
+				pins := slices.ContainsFunc(n.Reads, func(table string) bool { return slices.Contains(owner.Inputs(), table) })
+				p.Google = p.Google || n.Google && pins
+			default:
+				continue
+			}
+			if own && schedule.MayUseCluster(request.Options.Engines, n.ID) && !slices.Contains(p.Secrets, schedule.TokenVariable) {
+				p.Secrets = append(p.Secrets, e.held([]string{schedule.TokenVariable})...)
+			}
+			p.Source = p.Source || n.UsesSource && e.config.SourceDir
+			p.Google = p.Google || n.UsesSource && InBucket(e.source)
+		}
+	}
+	return p, nil
+}
+
+func (s *Session) placed(o schedule.Options) schedule.Options {
+	o.Lake, o.Source = s.lake, s.source
+	return o
+}
+
+// Block runs one block of a kind, outside any run, so it writes no bookmark and no record. inputs is any number of
+// JSON lists of references, of which the last one to name a table counts. The result is one such list: the tables
+// written, or for a block that writes none, those read.
+func (s *Session) Block(ctx context.Context, kind, pipelineName, id, inputs string, o schedule.Options) (string, error) {
+	refs, err := parseRefs(inputs)
+	if err != nil {
+		return "", err
+	}
+	graph, err := s.Graph(ctx)
+	if err != nil {
+		return "", err
+	}
+	if pipelineName, err = owner(graph, kind, pipelineName, id); err != nil {
+		return "", err
+	}
+	response, err := executor{s, graph}.Execute(ctx, schedule.Request{
+		Format: schedule.Format, Step: schedule.Block, Pipeline: pipelineName, Block: id, Inputs: refs, Options: s.placed(o),
+	})
+	if err = cmp.Or(err, response.Error.Err()); err != nil {
+		return "", err
+	}
+	if refs = response.Refs; len(refs) == 0 && response.Result != nil {
+		refs = response.Result.Inputs
+	}
+	text, err := json.Marshal(refs)
+	return string(text) + "\n", err
+}
+
+func parseRefs(text string) ([]pipeline.Ref, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	var all []pipeline.Ref
+	for {
+		var refs []pipeline.Ref
+		if err := decoder.Decode(&refs); errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			return nil, fault.Usage.Errorf("--inputs must be what earlier block functions printed, one after another: %w", err)
+		}
+		for _, ref := range refs {
+			all = append(slices.DeleteFunc(all, func(earlier pipeline.Ref) bool { return earlier.Name == ref.Name }), ref)
+		}
+	}
+}
+
+// owner returns the name of the pipeline that has the block.
+func owner(graph schedule.Graph, kind, pipelineName, id string) (string, error) {
+	if pipelineName != "" {
+		p, err := graph.Find(pipelineName)
+		if err != nil {
+			return "", err
+		}
+		graph.Pipelines = []schedule.Pipeline{p}
+	}
+	var owners, ofKind []string
+	for _, p := range graph.Pipelines {
+		for _, n := range p.Blocks {
+			if functionOf(n) != kind {
+				continue
+			}
+			if ofKind = append(ofKind, n.ID); n.ID == id {
+				owners = append(owners, p.Name)
+			}
+		}
+	}
+	switch len(owners) {
+	case 0:
+		return "", fault.Usage.Errorf("there is no %s block %q (the %s blocks are: %s)", kind, id, kind, cmp.Or(strings.Join(ofKind, ", "), "none"))
+	case 1:
+		return owners[0], nil
+	default:
+		return "", fault.Usage.Errorf("the pipelines %s each have a block %s: choose one with --pipeline", strings.Join(owners, ", "), id)
+	}
+}
+
+// functionOf counts every other block that makes tables from tables as a transform.
+func functionOf(n schedule.Node) string {
+	if slices.Contains([]string{Ingest, Validate, Replicate}, n.Kind) {
+		return n.Kind
+	}
+	return Transform
+}

@@ -1,2 +1,0 @@
-// Package qualitytest holds the tests of Validate, reports, sidecars, replay and doctor, which run whole pipelines.
-package qualitytest

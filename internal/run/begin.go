@@ -1,0 +1,169 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// begin takes the lease, reads the bookmarks, pins the inputs and starts the record.
+func (r *Runner) begin(ctx context.Context, p *compiled, request schedule.Request, home *residence) (schedule.Response, error) {
+	o := request.Options
+	folder, err := r.Lake.Folder(p.Name)
+	if err != nil {
+		return schedule.Response{}, err
+	}
+	run := &schedule.Run{Header: schedule.Header{Pipeline: p.Name, Mode: o.Mode(), Lake: r.Lake.URI(), Revision: r.Revision(o)}}
+	if err := r.preflight(ctx, p, request); err != nil {
+		return schedule.Response{}, err
+	}
+	if run.Source, err = r.sourceLabel(ctx, p, o); err != nil && !r.isPaused(ctx, p, o) {
+		return schedule.Response{}, err
+	}
+	if err := r.checkEngines(ctx, p, o); err != nil && !r.isPaused(ctx, p, o) {
+		return schedule.Response{}, err
+	}
+	pause, err := r.admit(ctx, folder, run, o, home)
+	if err != nil {
+		return schedule.Response{}, err
+	}
+	if pause != nil {
+		record := recordOf(run, o)
+		record.ID, record.Status, record.Pause = "", schedule.Paused, pause
+		return schedule.Response{Record: &record}, nil
+	}
+	if err := r.start(ctx, p, folder, run, o); err != nil {
+		defer release(ctx, folder, run)
+		return schedule.Response{Record: r.recordFalseStart(ctx, folder, run, o, err)}, err
+	}
+	return schedule.Response{Run: run}, nil
+}
+
+func (r *Runner) start(ctx context.Context, p *compiled, folder lake.Folder, run *schedule.Run, o schedule.Options) (err error) {
+	// Read in this order, a bookmark cannot be ahead of its table.
+	if run.Marks, err = folder.Marks(ctx); err != nil {
+		return err
+	}
+	for _, name := range p.nodes.Inputs() {
+		ref, err := r.latest(ctx, name)
+		if err != nil {
+			return err
+		}
+		run.Inputs = append(run.Inputs, ref)
+	}
+	generation, err := folder.SaveRun(ctx, recordOf(run, o), store.Absent)
+	run.RecordGeneration = string(generation)
+	return err
+}
+
+// recordFalseStart records a run that failed before its first block, and returns nil if it does not.
+// A mistake leaves no record where the pipeline has never succeeded, since that may well be the wrong lake.
+func (r *Runner) recordFalseStart(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, cause error) *schedule.Record {
+	if fault.Of(cause) == fault.Usage && !run.Marks.Succeeded {
+		return nil
+	}
+	record := recordOf(run, o)
+	record.Status, record.Finished, record.Error = schedule.Failed, time.Now().UTC(), r.publicError(stopped(ctx, cause))
+	ctx, cancel := tidying(ctx)
+	defer cancel()
+	if folder.EndRun(ctx, record, store.Absent) != nil {
+		return nil
+	}
+	return &record
+}
+
+// isPaused reports whether the pipeline is known not to run, so that what it lacks does not matter.
+func (r *Runner) isPaused(ctx context.Context, p *compiled, o schedule.Options) bool {
+	folder, err := r.Lake.Folder(p.Name)
+	if err != nil || o.DryRun {
+		return false
+	}
+	pause, _ := folder.Paused(ctx)
+	return pause != nil
+}
+
+func recordOf(run *schedule.Run, o schedule.Options) schedule.Record {
+	return schedule.Record{
+		Format: schedule.Format, Header: run.Header, Status: schedule.Running, Options: o, Marks: run.Marks, Inputs: run.Inputs, Blocks: []schedule.Result{},
+	}
+}
+
+// preflight finds the mistakes of this pipeline and the later ones that need no data to be seen.
+func (r *Runner) preflight(ctx context.Context, first *compiled, request schedule.Request) error {
+	if _, err := r.backfillColumns(ctx, request.Options.Where); err != nil {
+		return err
+	}
+	written := first.nodes.Writes()
+	for _, name := range request.Later {
+		p, err := r.pipeline(name)
+		if err != nil {
+			return err
+		}
+		if _, err := r.sourceLabel(ctx, p, request.Options); err != nil && !r.isPaused(ctx, p, request.Options) {
+			return err
+		}
+		for _, input := range p.nodes.Inputs() {
+			if slices.Contains(written, input) {
+				continue
+			}
+			if _, err := r.latest(ctx, input); fault.Of(err) == fault.Usage && !r.isPaused(ctx, p, request.Options) {
+				return err
+			}
+		}
+		written = append(written, p.nodes.Writes()...)
+	}
+	return nil
+}
+
+// latest pins a table that must exist.
+func (r *Runner) latest(ctx context.Context, name string) (pipeline.Ref, error) {
+	log, err := r.Lake.Table(ctx, name)
+	if err != nil {
+		return pipeline.Ref{}, err
+	}
+	snap, err := log.Latest(ctx)
+	if errors.Is(err, delta.ErrNoTable) {
+		remedy := "no block writes it, so check its name and --lake"
+		for _, p := range r.graph.Pipelines {
+			if slices.Contains(p.Writes(), name) {
+				remedy = "run the pipeline " + p.Name + " first"
+			}
+		}
+		return pipeline.Ref{}, fault.Usage.Errorf("unknown table %s: there is none at %s; %s", name, log.Store().URI(), remedy)
+	}
+	if err != nil {
+		return pipeline.Ref{}, fmt.Errorf("table %s: %w", name, err)
+	}
+	return step.RefOf(name, log, snap), nil
+}
+
+// Revision identifies the code that is running.
+func (r *Runner) Revision(o schedule.Options) string {
+	var built, dirty, module string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			switch {
+			case s.Key == "vcs.revision":
+				built = s.Value
+			case s.Key == "vcs.modified" && s.Value == "true":
+				dirty = "-dirty"
+			}
+		}
+		if info.Main.Version != "(devel)" {
+			module = info.Main.Version
+		}
+	}
+	return cmp.Or(o.Revision, built+dirty, r.getenv("ATLAS_REVISION"), module, "unknown")
+}

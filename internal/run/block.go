@@ -1,0 +1,169 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// conflictAttempts is how often a block is computed when other writers keep changing its output.
+const conflictAttempts = 10
+
+// block runs one block. The result is never nil, and repeats the error.
+func (r *Runner) block(ctx context.Context, p *compiled, request schedule.Request) (*schedule.Result, error) {
+	started := time.Now()
+	result := &schedule.Result{Block: request.Block}
+	node, err := p.node(request.Block)
+	if err == nil {
+		result.Kind = node.Kind
+		err = r.runBlock(ctx, p, node, request, result)
+	}
+	result.Status, result.Seconds = schedule.Succeeded, time.Since(started).Round(time.Millisecond).Seconds()
+	if err != nil {
+		result.Status, result.Error = schedule.Failed, r.publicError(err)
+	} else {
+		result.Found = nil
+	}
+	result.Reason = r.redact(result.Reason)
+	for i, note := range result.Notes {
+		result.Notes[i] = r.redact(note)
+	}
+	return result, err
+}
+
+func (r *Runner) runBlock(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result) (err error) {
+	folder, err := r.Lake.Folder(p.Name)
+	if err != nil {
+		return err
+	}
+	ctx, stop := holding(ctx, folder, request.Run)
+	defer stop()
+	defer func() { err = stopped(ctx, err) }()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if request.Inputs, err = r.pin(ctx, node, request.Inputs); err != nil {
+		return err
+	}
+	if request.Options.Where != "" {
+		return r.backfill(ctx, p, node, request, result)
+	}
+	return r.converge(ctx, p, node, request, result)
+}
+
+// stopped replaces the error of work that was cancelled, which says only where that happened, with why it did.
+func stopped(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("stopped: %w", context.Cause(ctx))
+}
+
+// pin returns a reference for each table that the block reads, in order.
+func (r *Runner) pin(ctx context.Context, node schedule.Node, given []pipeline.Ref) ([]pipeline.Ref, error) {
+	refs := make([]pipeline.Ref, len(node.Reads))
+	for i, name := range node.Reads {
+		if at := slices.IndexFunc(given, func(ref pipeline.Ref) bool { return ref.Name == name }); at >= 0 {
+			refs[i] = given[at]
+			continue
+		}
+		var err error
+		if refs[i], err = r.latest(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return refs, nil
+}
+
+// converge runs the task, and again from the start each time another writer's commit gets in its way.
+func (r *Runner) converge(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result) error {
+	for attempt := 1; ; attempt++ {
+		*result = schedule.Result{Block: node.ID, Kind: node.Kind, Inputs: request.Inputs}
+		err := r.inEnv(ctx, p, node, request, result, func(env *step.Env) error { return p.tasks[node.ID].Run(ctx, env) })
+		if _, conflict := errors.AsType[*delta.ConflictError](err); !conflict || attempt == conflictAttempts {
+			if attempt > 1 {
+				result.Note("computed %d times, because another writer changed the output", attempt)
+			}
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(rand.N(time.Duration(attempt) * 100 * time.Millisecond)):
+		}
+	}
+}
+
+// inEnv calls work with the environment of a block whose inputs are request.Inputs. A panic becomes an error.
+func (r *Runner) inEnv(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result, work func(*step.Env) error) (failure error) {
+	engines, err := r.Engines(request.Options)
+	if err != nil {
+		return err
+	}
+	if name := engines.Of(node.ID); name != schedule.DuckDB {
+		result.Engine = name
+	}
+	defer func() { failure = withRemedy(failure, node) }()
+	return r.InWorkspaceOn(ctx, engines.Of(node.ID), func(ws *table.Workspace) (err error) {
+		env := &step.Env{
+			Workspace: ws, Parser: r.engine, Lake: r.Lake, RunID: lake.NewRunID(time.Now()),
+			Options: request.Options, Getenv: r.getenv, Redact: r.redact, Result: result,
+		}
+		if run := request.Run; run != nil {
+			if err := lake.CheckRunID(run.ID); err != nil {
+				return err
+			}
+			env.RunID, env.Marks = run.ID, &run.Marks
+		}
+		if env.Folder, err = r.Lake.Folder(p.Name); err != nil {
+			return err
+		}
+		if node.UsesSource {
+			if env.Source, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {
+				return err
+			}
+		}
+		for _, ref := range request.Inputs {
+			in, err := r.open(ctx, ws, ref)
+			if err != nil {
+				return err
+			}
+			env.Inputs = append(env.Inputs, in)
+		}
+		err = step.Protect(func() error { return work(env) })
+		for _, in := range env.Inputs {
+			result.RowsRead += in.Table.RowsRead()
+		}
+		return err
+	})
+}
+
+// open reads the snapshot that a reference names.
+func (r *Runner) open(ctx context.Context, ws *table.Workspace, ref pipeline.Ref) (*step.Input, error) {
+	log, err := r.Lake.Table(ctx, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	if uri := log.Store().URI(); ref.URI != "" && ref.URI != uri {
+		return nil, fault.Usage.Errorf("the reference puts %s at %s, but this step has it at %s: give every step the same lake", ref.Name, ref.URI, uri)
+	}
+	snap, err := log.At(ctx, ref.Version)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", ref.Name, err)
+	}
+	if ref.ID != "" && ref.ID != snap.Metadata.ID {
+		return nil, fmt.Errorf("%s was replaced by another table during this run: run with --batch", ref.Name)
+	}
+	return &step.Input{Ref: step.RefOf(ref.Name, log, snap), Table: ws.Open(ref.Name, log), Snapshot: snap}, nil
+}

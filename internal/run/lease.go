@@ -1,0 +1,188 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+)
+
+const (
+	// defaultLeaseTerm is how long a lease outlives the last sign of its run.
+	defaultLeaseTerm = 2 * time.Minute
+	minLeaseTerm     = time.Second
+	// renewals is how often a lease is renewed within one term.
+	renewals = 4
+	// A waiting run looks at the lease ever less often.
+	firstPoll, lastPoll = 100 * time.Millisecond, 5 * time.Second
+	// tidyTime bounds the writes that follow a failure or a cancellation.
+	tidyTime = 10 * time.Second
+)
+
+// leaseTerm is zero for a run that takes no lease.
+func (r *Runner) leaseTerm(o schedule.Options) (time.Duration, error) {
+	switch setting := r.getenv("ATLAS_LEASE"); {
+	case o.DryRun || setting == "off":
+		return 0, nil
+	case setting == "":
+		return defaultLeaseTerm, nil
+	default:
+		term, err := schedule.ParseDuration(setting)
+		if err != nil || term < minLeaseTerm {
+			return 0, fault.Usage.Errorf(`ATLAS_LEASE is %q, and must be "off" or a length of time of at least 1s`, setting)
+		}
+		return term, nil
+	}
+}
+
+// identity says to people who and where this process is.
+func (r *Runner) identity() string {
+	if id := r.getenv("GITHUB_RUN_ID"); id != "" {
+		return fmt.Sprintf("%s/%s/actions/runs/%s", r.getenv("GITHUB_SERVER_URL"), r.getenv("GITHUB_REPOSITORY"), id)
+	}
+	host, _ := os.Hostname()
+	if user := r.getenv("USER"); user != "" {
+		return user + "@" + host
+	}
+	return cmp.Or(host, "an unnamed host")
+}
+
+// admit lets a run start: it gives the run its id and takes the lease, waiting for it if asked.
+// It returns the pause instead, if there is one. home is nil for a run made of several processes.
+func (r *Runner) admit(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, home *residence) (*schedule.Pause, error) {
+	term, err := r.leaseTerm(o)
+	if err != nil {
+		return nil, err
+	}
+	patience, err := o.Patience()
+	if err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(patience)
+	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
+		if pause, err := folder.Paused(ctx); err != nil || pause != nil && !o.DryRun {
+			return pause, err
+		}
+		run.Started = time.Now().UTC()
+		run.ID = lake.NewRunID(run.Started)
+		if term == 0 {
+			return nil, nil
+		}
+		err := r.acquire(ctx, folder, run, term, home)
+		if fault.Of(err) != fault.Busy || !time.Now().Before(deadline) {
+			return nil, err
+		}
+		if poll == firstPoll && r.Notify != nil {
+			held, _ := folder.Lease(ctx)
+			if held != nil {
+				r.Notify(fmt.Sprintf("%s: waiting up to %s for %s", folder.Pipeline, o.Wait, held))
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(min(poll, time.Until(deadline))):
+		}
+	}
+}
+
+func (r *Runner) acquire(ctx context.Context, folder lake.Folder, run *schedule.Run, term time.Duration, home *residence) error {
+	lease := lake.Lease{Run: run.ID, Mode: run.Mode, Holder: "steps begun by " + r.identity(), Started: run.Started, Expires: run.Started.Add(term)}
+	if home != nil {
+		lease.Process = home.enter(run.ID)
+		lease.Holder = fmt.Sprintf("%s, process %d", r.identity(), lease.Process.PID)
+	}
+	dead, err := folder.Acquire(ctx, lease)
+	if fault.Of(err) == fault.Busy {
+		return err
+	}
+	run.Lease = &schedule.Lease{Seconds: term.Seconds(), Expires: lease.Expires}
+	if err != nil {
+		release(ctx, folder, run)
+		return err
+	}
+	if dead != nil {
+		// Status shows the run as abandoned even if this fails.
+		_ = folder.Abandon(ctx, dead.Run)
+	}
+	return nil
+}
+
+// tidying returns a context for the last writes of a run, which cancelling the run does not end.
+func tidying(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+}
+
+// release gives up the run's lease. One that stays behind expires.
+func release(ctx context.Context, folder lake.Folder, run *schedule.Run) {
+	if run.Lease != nil {
+		ctx, cancel := tidying(ctx)
+		defer cancel()
+		_ = folder.Release(ctx, run.ID)
+	}
+}
+
+// holding renews the run's lease until stop is called. The context ends if the lease turns out to be lost.
+// A run that is young makes no request.
+func holding(ctx context.Context, folder lake.Folder, run *schedule.Run) (_ context.Context, stop func()) {
+	if run == nil || run.Lease == nil {
+		return ctx, func() {}
+	}
+	term := max(time.Duration(run.Lease.Seconds*float64(time.Second)), minLeaseTerm)
+	interval := term / renewals
+	ctx, cancel := context.WithCancelCause(ctx)
+	// renew returns how long it is until the next renewal.
+	renew := func() time.Duration {
+		expires, err := folder.Renew(ctx, run.ID, term, interval)
+		if errors.Is(err, lake.ErrLeaseLost) {
+			cancel(err)
+		}
+		if err != nil {
+			return interval / renewals
+		}
+		return min(time.Until(expires)-term+interval, interval)
+	}
+	next := min(time.Until(run.Lease.Expires)-term+interval, interval)
+	if next <= 0 {
+		next = renew()
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(next):
+				next = renew()
+			}
+		}
+	}()
+	return ctx, func() {
+		cancel(nil)
+		<-done
+	}
+}
+
+// residence executes the runs that take place wholly in this process, whose leases can therefore name it.
+type residence struct {
+	runner *Runner
+	// leave ends the current run. Runs begin and finish in one goroutine.
+	leave func()
+}
+
+func (h *residence) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+	return h.runner.execute(ctx, request, h), nil
+}
+
+func (h *residence) enter(run string) (process *lake.Process) {
+	h.leave()
+	process, h.leave = lake.Reside(run)
+	return process
+}

@@ -1,0 +1,113 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/store"
+)
+
+// copies is how many objects are copied at once.
+const copies = 16
+
+// CheckKeep refuses a place to keep a lake in, unless it is a local folder, new or empty, outside the given lake.
+// It returns the absolute path.
+func CheckKeep(ctx context.Context, dir, lake string) (string, error) {
+	if !store.IsLocal(dir) {
+		return "", fault.Usage.Errorf("--keep takes a local folder")
+	}
+	s, err := store.Open(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	dir = s.URI()
+	if inside, err := filepath.Rel(lake, dir); store.IsLocal(lake) && err == nil && filepath.IsLocal(inside) {
+		return "", fault.Usage.Errorf("--keep: %s lies in the lake, which a replay leaves alone: name a folder elsewhere", dir)
+	}
+	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fault.Usage.Errorf("--keep: %s is in use: name a new or empty folder", dir)
+	}
+	return dir, nil
+}
+
+// KeepTable copies a table's log, the files of its latest version, and every other file of it that was used.
+// The store comes from Of. A table that does not exist, or whose latest version is gone, gives an error.
+func (p *Past) KeepTable(ctx context.Context, table store.Store, dir string) error {
+	// A log of its own has no vector cached, so it reads each one, which marks it as used.
+	log := delta.Open(table)
+	snap, err := log.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	needed := map[string]bool{}
+	for _, f := range snap.Files {
+		if needed[f.Path] = true; f.DeletionVector != nil {
+			if _, err := log.Deleted(ctx, f); err != nil {
+				return err
+			}
+		}
+	}
+	entries, err := table.List(ctx, store.Range{Prefix: logFolder})
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		needed[entry.Name] = true
+	}
+	return p.keep(ctx, table, dir, needed)
+}
+
+// KeepUsed copies the objects of a store that were used and still exist.
+func (p *Past) KeepUsed(ctx context.Context, s store.Store, dir string) error {
+	return p.keep(ctx, s, dir, map[string]bool{})
+}
+
+// keep copies the named objects and the used ones. Only those that are named as true must exist.
+func (p *Past) keep(ctx context.Context, s store.Store, dir string, names map[string]bool) error {
+	p.mutex.Lock()
+	for uri := range p.used {
+		if name, ok := strings.CutPrefix(uri, uriOf(s, "")); ok && !names[name] {
+			names[name] = false
+		}
+	}
+	p.mutex.Unlock()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(copies)
+	for name, needed := range names {
+		group.Go(func() error {
+			if err := copyObject(ctx, s, name, dir); needed || !errors.Is(err, store.ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// copyObject keeps the object's time, which is that of a commit. A store reads no name that would lead outside dir.
+func copyObject(ctx context.Context, s store.Store, name, dir string) error {
+	r, info, err := s.Get(ctx, name, store.Current)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	path := filepath.Join(dir, filepath.FromSlash(name))
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, r)
+	return errors.Join(err, f.Close(), os.Chtimes(path, info.Modified, info.Modified))
+}

@@ -1,0 +1,193 @@
+// Package run executes the steps of a run in this process, and records the run.
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/engine/duckdb"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/pipeline"
+)
+
+const (
+	defaultCacheSize = "10GB"
+	minMemory        = 100 << 20
+)
+
+// Config is what a Runner is made from.
+type Config struct {
+	Pipelines []pipeline.Pipeline
+	// Options.Lake, Memory and DryRun hold for the runner's life. The others come with each request.
+	Options schedule.Options
+	// Getenv reads secrets and settings. The default is os.Getenv.
+	Getenv func(name string) string
+	// Open opens the lake and the tables outside it. The default is store.Open.
+	Open lake.Opener
+}
+
+// Runner is a schedule.Executor that runs steps in this process.
+type Runner struct {
+	Lake *lake.Lake
+	// Notify, if set, is told when a run starts to wait for another.
+	Notify func(message string)
+
+	catalog
+	getenv    func(string) string
+	engine    *duckdb.Engine
+	clusters  *clusters
+	cache     *store.Cache
+	scratch   string
+	temporary *store.Scratch
+}
+
+// New checks the pipelines' declarations and opens the lake. It writes nothing there.
+func New(ctx context.Context, c Config) (_ *Runner, err error) {
+	r := &Runner{getenv: c.Getenv, clusters: &clusters{opened: map[string]engine.Cluster{}}}
+	if r.getenv == nil {
+		r.getenv = os.Getenv
+	}
+	memory, err := parseMemory(c.Options.Memory)
+	if err != nil {
+		return nil, err
+	}
+	if r.temporary, err = store.NewScratch(r.getenv("ATLAS_SCRATCH")); err != nil {
+		return nil, fmt.Errorf("make a scratch folder (ATLAS_SCRATCH chooses where): %w", err)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, r.Close())
+		}
+	}()
+	r.scratch = r.temporary.Path
+	if r.cache, err = r.openCache(); err != nil {
+		return nil, err
+	}
+	if r.engine, err = duckdb.Open(duckdb.Options{SpillDir: filepath.Join(r.scratch, "spill"), MemoryBytes: memory}); err != nil {
+		return nil, err
+	}
+	if r.catalog, err = compile(ctx, c.Pipelines, r.engine); err != nil {
+		return nil, err
+	}
+	open := c.Open
+	if open == nil {
+		open = store.Open
+	}
+	if c.Options.DryRun {
+		open = r.sandbox(open)
+	}
+	if r.Lake, err = lake.Open(ctx, c.Options.Lake, open, r.elsewhere); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func parseMemory(size string) (int64, error) {
+	if size == "" {
+		return 0, nil
+	}
+	bytes, err := humanize.ParseBytes(size)
+	if err != nil || bytes < minMemory || bytes > 1<<60 {
+		return 0, fault.Usage.Errorf("--memory is %q: give a size of at least 100MiB, such as 2GB", size)
+	}
+	return int64(bytes), nil
+}
+
+func (r *Runner) openCache() (*store.Cache, error) {
+	size, err := humanize.ParseBytes(cmp.Or(r.getenv("ATLAS_CACHE_SIZE"), defaultCacheSize))
+	if err != nil {
+		return nil, fault.Usage.Errorf("ATLAS_CACHE_SIZE is not a size such as 10GB: %w", err)
+	}
+	dir := r.getenv("ATLAS_CACHE")
+	if dir == "" {
+		home, err := os.UserCacheDir()
+		if err != nil {
+			home = r.scratch
+		}
+		dir = filepath.Join(home, "atlas")
+	}
+	return store.NewCache(dir, int64(size)), nil
+}
+
+// sandbox diverts every write to the scratch folder, so that later blocks see what earlier ones would have done.
+func (r *Runner) sandbox(open lake.Opener) lake.Opener {
+	return func(ctx context.Context, uri string) (store.Store, error) {
+		s, err := open(ctx, uri)
+		if err != nil {
+			return nil, err
+		}
+		return store.Overlay(s, filepath.Join(r.scratch, "dry-run", strconv.FormatInt(position.Hash(s.URI()), 36))), nil
+	}
+}
+
+// Close stops the engines and removes the scratch files.
+func (r *Runner) Close() error {
+	err := r.clusters.Close()
+	if r.engine != nil {
+		err = errors.Join(err, r.engine.Close())
+	}
+	return errors.Join(err, r.temporary.Remove())
+}
+
+// Graph returns the pipelines' graph.
+func (r *Runner) Graph() schedule.Graph { return r.graph }
+
+// Parser returns the parser of the runner's engine.
+func (r *Runner) Parser() engine.Parser { return r.engine }
+
+// Run runs the named pipelines, or all, in this process.
+func (r *Runner) Run(ctx context.Context, names []string, o schedule.Options, observer schedule.Observer) (schedule.Summary, error) {
+	home := &residence{runner: r, leave: func() {}}
+	defer func() { home.leave() }()
+	return schedule.Walk(ctx, r.graph, names, o, home, observer)
+}
+
+// Execute implements schedule.Executor. A step's failure is in the response.
+func (r *Runner) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+	return r.execute(ctx, request, nil), nil
+}
+
+func (r *Runner) execute(ctx context.Context, request schedule.Request, home *residence) schedule.Response {
+	response, err := r.dispatch(ctx, request, home)
+	response.Error = r.publicError(stopped(ctx, err))
+	return response
+}
+
+func (r *Runner) dispatch(ctx context.Context, request schedule.Request, home *residence) (schedule.Response, error) {
+	if request.Format > schedule.Format {
+		return schedule.Response{}, fault.Usage.Errorf("the step has format %d, and this Atlas knows only format %d: upgrade Atlas", request.Format, schedule.Format)
+	}
+	p, err := r.pipeline(request.Pipeline)
+	if err != nil {
+		return schedule.Response{}, err
+	}
+	engines, err := r.Engines(request.Options)
+	if err != nil {
+		return schedule.Response{}, err
+	}
+	request.Options.Engines = engines.Values()
+	switch request.Step {
+	case schedule.Begin:
+		return r.begin(ctx, p, request, home)
+	case schedule.Block:
+		result, err := r.block(ctx, p, request)
+		return schedule.Response{Result: result, Refs: result.Refs()}, err
+	case schedule.Finish:
+		record, err := r.finish(ctx, p, request)
+		return schedule.Response{Record: record}, err
+	default:
+		return schedule.Response{}, fault.Usage.Errorf(`the step is %q, and must be "begin", "block" or "finish"`, request.Step)
+	}
+}

@@ -1,0 +1,51 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/table"
+)
+
+// SampleSource is what records and summaries call a pipeline's built-in sample.
+const SampleSource = "built-in sample"
+
+// sourceLabel says where a pipeline's files come from, or "" if it reads none.
+func (r *Runner) sourceLabel(ctx context.Context, p *compiled, o schedule.Options) (string, error) {
+	switch {
+	case !slices.ContainsFunc(p.nodes.Blocks, func(n schedule.Node) bool { return n.UsesSource }):
+		return "", nil
+	case o.Source != "":
+		s, err := store.Open(ctx, o.Source)
+		if err != nil {
+			return "", fmt.Errorf("--source: %w", err)
+		}
+		if store.IsLocal(s.URI()) {
+			if info, err := os.Stat(s.URI()); err != nil || !info.IsDir() {
+				return "", fault.Usage.Errorf("--source: %s is not a folder", s.URI())
+			}
+		}
+		return s.URI(), nil
+	case p.Sample == nil:
+		return "", fault.Usage.Errorf("pipeline %s reads files: say where they are with --source", p.Name)
+	case !store.IsLocal(r.Lake.URI()):
+		return "", fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is for local lakes only", p.Name)
+	default:
+		return SampleSource, nil
+	}
+}
+
+// sourceRoot returns the root of a block's files, unpacking the sample if that is the source.
+func (r *Runner) sourceRoot(ctx context.Context, p *compiled, o schedule.Options, ws *table.Workspace) (string, error) {
+	label, err := r.sourceLabel(ctx, p, o)
+	if err != nil || label != SampleSource {
+		return label, err
+	}
+	dir := ws.NewPath()
+	return dir, os.CopyFS(dir, p.Sample)
+}

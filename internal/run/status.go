@@ -1,0 +1,177 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/store"
+)
+
+// Status is what `atlas status --json` prints.
+type Status struct {
+	Lake      string           `json:"lake"`
+	Pipelines []PipelineStatus `json:"pipelines"`
+}
+
+// PipelineStatus is how a pipeline stands.
+type PipelineStatus struct {
+	Name        string        `json:"name"`
+	LastRun     *RunStatus    `json:"last_run"`
+	LastSuccess *RunStatus    `json:"last_success"`
+	Inputs      []InputStatus `json:"inputs"`
+	// Lease is that of the run in progress.
+	Lease *lake.Lease     `json:"lease"`
+	Pause *schedule.Pause `json:"pause"`
+	// Overdue is set by CheckAge.
+	Overdue bool `json:"overdue"`
+}
+
+// RunStatus is a run in brief. Time is when it ended, or began if it has not.
+type RunStatus struct {
+	ID     string          `json:"id"`
+	Status schedule.Status `json:"status"`
+	Time   time.Time       `json:"time"`
+	Error  *schedule.Error `json:"error,omitempty"`
+}
+
+// InputStatus compares a bookmark with its table. What does not exist is null.
+type InputStatus struct {
+	Table    string `json:"table"`
+	Bookmark *int64 `json:"bookmark"`
+	Latest   *int64 `json:"latest"`
+	// Behind counts the versions above the bookmark.
+	Behind *int64 `json:"behind"`
+	// Since is when the first of those was committed, if the log still says.
+	Since *time.Time `json:"since"`
+}
+
+// Status reads how the named pipelines, or all, stand.
+func (r *Runner) Status(ctx context.Context, names []string) (Status, error) {
+	pipelines, err := r.graph.Select(names)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Lake: r.Lake.URI()}
+	for _, p := range pipelines {
+		one, err := r.pipelineStatus(ctx, p)
+		if err != nil {
+			return Status{}, err
+		}
+		status.Pipelines = append(status.Pipelines, one)
+	}
+	return status, nil
+}
+
+func (r *Runner) pipelineStatus(ctx context.Context, p schedule.Pipeline) (PipelineStatus, error) {
+	status := PipelineStatus{Name: p.Name, Inputs: []InputStatus{}}
+	folder, err := r.Lake.Folder(p.Name)
+	if err != nil {
+		return status, err
+	}
+	if status.Pause, err = folder.Paused(ctx); err != nil {
+		return status, err
+	}
+	success, generation, err := folder.LastSuccess(ctx)
+	if err != nil {
+		return status, err
+	}
+	if generation != store.Absent {
+		status.LastSuccess = &RunStatus{ID: success.Run, Status: schedule.Succeeded, Time: success.Finished}
+	}
+	ids, err := folder.RunIDs(ctx, success.Run)
+	if err != nil {
+		return status, err
+	}
+	// Read between the list and the record, the lease is gone only if the record is complete or never will be.
+	lease, err := folder.Lease(ctx)
+	if err != nil {
+		return status, err
+	}
+	if lease.Live() {
+		status.Lease = lease
+	}
+	status.LastRun = status.LastSuccess
+	if len(ids) > 0 {
+		last, err := folder.Run(ctx, ids[len(ids)-1])
+		if err != nil {
+			return status, err
+		}
+		status.LastRun = &RunStatus{ID: last.ID, Status: last.Status, Time: cmp.Or(last.Finished, last.Started), Error: last.Error}
+		if last.Status == schedule.Running && status.Lease == nil && r.getenv("ATLAS_LEASE") != "off" {
+			status.LastRun.Status, status.LastRun.Error = schedule.Failed, &lake.Abandoned
+		}
+	}
+	marks, err := folder.Bookmarks(ctx)
+	if err != nil {
+		return status, err
+	}
+	for _, table := range p.Reads() {
+		in, err := r.inputStatus(ctx, table, marks)
+		if err != nil {
+			return status, err
+		}
+		status.Inputs = append(status.Inputs, in)
+	}
+	return status, nil
+}
+
+func (r *Runner) inputStatus(ctx context.Context, table string, marks map[string]schedule.Bookmark) (InputStatus, error) {
+	in, read := InputStatus{Table: table}, int64(-1)
+	if mark, ok := marks[table]; ok && !mark.Unreadable {
+		in.Bookmark, read = &mark.Version, mark.Version
+	}
+	ref, err := r.latest(ctx, table)
+	if fault.Of(err) == fault.Usage {
+		return in, nil
+	}
+	if err != nil {
+		return in, err
+	}
+	in.Latest, in.Behind = &ref.Version, new(ref.Version-read)
+	if read >= ref.Version {
+		return in, nil
+	}
+	log, err := r.Lake.Table(ctx, table)
+	if err != nil {
+		return in, err
+	}
+	commits, err := log.Commits(ctx, read+1, read+1)
+	if errors.Is(err, delta.ErrVersionGone) {
+		return in, nil
+	}
+	if err == nil {
+		in.Since = new(commits[0].Timestamp.UTC())
+	}
+	return in, err
+}
+
+// CheckAge marks the pipelines whose last success is older than limit, or lacking, and fails if there are any.
+// A paused pipeline is not expected to run.
+func (s Status) CheckAge(limit time.Duration) error {
+	var overdue []string
+	for i, p := range s.Pipelines {
+		switch {
+		case p.Pause != nil:
+			continue
+		case p.LastSuccess == nil:
+			overdue = append(overdue, p.Name+" has never succeeded")
+		case time.Since(p.LastSuccess.Time) > limit:
+			overdue = append(overdue, fmt.Sprintf("%s last succeeded %s ago", p.Name, time.Since(p.LastSuccess.Time).Round(time.Second)))
+		default:
+			continue
+		}
+		s.Pipelines[i].Overdue = true
+	}
+	if len(overdue) == 0 {
+		return nil
+	}
+	return fmt.Errorf("overdue by --max-age: %s", strings.Join(overdue, "; "))
+}

@@ -1,0 +1,154 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/store"
+)
+
+// scratchGrace is how long a scratch folder in the lake lies untouched before its step is taken for dead.
+const scratchGrace = 24 * time.Hour
+
+// Upkeep is what VacuumLake deleted, or would have in a dry run. It is the JSON output of `atlas vacuum`.
+type Upkeep struct {
+	Lake      string           `json:"lake"`
+	DryRun    bool             `json:"dry_run"`
+	Tables    []TableUpkeep    `json:"tables"`
+	Pipelines []PipelineUpkeep `json:"pipelines"`
+	// Scratch names the folders of the lake that killed steps left while they worked with Spark.
+	Scratch []string `json:"scratch,omitempty"`
+}
+
+// TableUpkeep is the vacuum of one table.
+type TableUpkeep struct {
+	Name string `json:"name"`
+	Vacuumed
+}
+
+// PipelineUpkeep names files of a pipeline's folder, relative to it.
+type PipelineUpkeep struct {
+	Name      string   `json:"name"`
+	Runs      []string `json:"runs"`
+	Reports   []string `json:"reports"`
+	Manifests []string `json:"manifests"`
+}
+
+// VacuumLake vacuums every table that the binary's pipelines write, and removes from their folders the records
+// and reports older than keepRuns, and orphaned manifests, and from the lake abandoned scratch folders.
+// It goes on after a failure, and returns them all.
+func (r *Runner) VacuumLake(ctx context.Context, o VacuumOptions, keepRuns time.Duration) (Upkeep, error) {
+	u := Upkeep{Lake: r.Lake.URI(), DryRun: o.DryRun, Tables: []TableUpkeep{}, Pipelines: []PipelineUpkeep{}}
+	var err error
+	if o.Readers, err = r.Readers(ctx); err != nil {
+		return u, fmt.Errorf("cannot tell what the pipelines still need, so nothing was deleted: %w", err)
+	}
+	o.Now = cmp.Or(o.Now, time.Now())
+	var tables []string
+	for _, p := range r.graph.Pipelines {
+		tables = append(tables, p.Writes()...)
+	}
+	slices.Sort(tables)
+	var failures []error
+	for _, name := range slices.Compact(tables) {
+		done := TableUpkeep{Name: name}
+		log, err := r.Lake.Table(ctx, name)
+		if err == nil {
+			done.Vacuumed, err = r.Vacuum(ctx, log, o)
+		}
+		if err == nil {
+			u.Tables = append(u.Tables, done)
+		} else if !errors.Is(err, delta.ErrNoTable) {
+			failures = append(failures, err)
+		}
+	}
+	for _, p := range r.graph.Pipelines {
+		if done, err := r.vacuumFolder(ctx, p.Name, o, keepRuns); err == nil {
+			u.Pipelines = append(u.Pipelines, done)
+		} else {
+			failures = append(failures, fmt.Errorf("pipeline %s: %w", p.Name, err))
+		}
+	}
+	u.Scratch, err = r.Lake.AbandonedScratch(ctx, o.Now.Add(-scratchGrace))
+	failures = append(failures, err)
+	for _, folder := range u.Scratch {
+		if !o.DryRun {
+			failures = append(failures, store.RemoveFolder(ctx, r.Lake.Store, folder))
+		}
+	}
+	return u, stopped(ctx, errors.Join(failures...))
+}
+
+func (r *Runner) vacuumFolder(ctx context.Context, name string, o VacuumOptions, keepRuns time.Duration) (PipelineUpkeep, error) {
+	folder, err := r.Folder(name)
+	if err != nil {
+		return PipelineUpkeep{}, err
+	}
+	runs, runsErr := folder.ExpiredRuns(ctx, o.Now.Add(-keepRuns))
+	reports, reportsErr := folder.ExpiredReports(ctx, o.Now.Add(-keepRuns))
+	manifests, manifestsErr := r.orphanedManifests(ctx, folder, o.Now.Add(-vacuumGrace))
+	if err = cmp.Or(runsErr, reportsErr, manifestsErr); err == nil && !o.DryRun {
+		err = folder.Remove(ctx, slices.Concat(manifests, reports, runs))
+	}
+	return PipelineUpkeep{Name: name, Runs: namesOf(runs), Reports: namesOf(reports), Manifests: namesOf(manifests)}, err
+}
+
+func namesOf(files []store.Info) []string {
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = file.Name
+	}
+	return names
+}
+
+// orphanedManifests lists those written before the cutoff that no position names.
+// It lists none during a run, which may be about to name an old one again.
+func (r *Runner) orphanedManifests(ctx context.Context, folder lake.Folder, cutoff time.Time) ([]store.Info, error) {
+	manifests, err := folder.Manifests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var orphans []store.Info
+	for _, table := range slices.Sorted(maps.Keys(manifests)) {
+		// Where another table is, only the binary that writes it can say.
+		if !slices.Contains(r.pipelines[folder.Pipeline].nodes.Writes(), table) {
+			continue
+		}
+		used, err := r.manifestInUse(ctx, folder.Pipeline, table)
+		if err != nil {
+			return nil, err
+		}
+		orphans = append(orphans, slices.DeleteFunc(manifests[table], func(m store.Info) bool { return m.Name == used || m.Modified.After(cutoff) })...)
+	}
+	if lease, err := folder.Lease(ctx); err != nil || lease.Live() {
+		return nil, err
+	}
+	return orphans, nil
+}
+
+func (r *Runner) manifestInUse(ctx context.Context, pipeline, table string) (string, error) {
+	log, err := r.Lake.Table(ctx, table)
+	if err != nil {
+		return "", err
+	}
+	snap, err := log.Latest(ctx)
+	if errors.Is(err, delta.ErrNoTable) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	stored, err := position.Read(snap.Txns, pipeline)
+	if stored == nil {
+		return "", err
+	}
+	return lake.ManifestName(table, stored.Delivery.Digest), nil
+}

@@ -1,0 +1,72 @@
+package run
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+)
+
+// DefaultTolerance is how far apart, relative to their size, two floating-point numbers may be and count as equal.
+const DefaultTolerance = 1e-9
+
+// Verification is what `atlas verify --json` prints.
+type Verification struct {
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is how an output or a replica of a pipeline compares with what it should hold.
+type Finding struct {
+	Pipeline string `json:"pipeline"`
+	step.Finding
+}
+
+// Err is an error if any finding is a difference.
+func (v Verification) Err() error {
+	different := 0
+	for _, f := range v.Findings {
+		if f.Verdict == step.Different {
+			different++
+		}
+	}
+	if different == 0 {
+		return nil
+	}
+	return fault.Rejected.Errorf("%d of %d tables and replicas do not hold the rows that they should; a run with --batch rebuilds them", different, len(v.Findings))
+}
+
+// Verify computes the outputs of the named pipelines, or all, again and compares. It writes nothing to the lake.
+func (r *Runner) Verify(ctx context.Context, names []string, o schedule.Options, tolerance float64) (Verification, error) {
+	v := Verification{Findings: []Finding{}}
+	if !(tolerance >= 0 && tolerance < 1) {
+		return v, fault.Usage.Errorf("--tolerance is %v, and must be at least 0 and below 1", tolerance)
+	}
+	pipelines, err := r.graph.Select(names)
+	if err != nil {
+		return v, err
+	}
+	if _, err := r.Engines(o); err != nil {
+		return v, err
+	}
+	for _, nodes := range pipelines {
+		p := r.pipelines[nodes.Name]
+		for _, n := range nodes.Blocks {
+			findings := []step.Finding{step.Unverifiable(n.ID, "the block cannot be computed again")}
+			if task, ok := p.tasks[n.ID].(step.Verifier); ok {
+				err := r.inEnv(ctx, p, r.withSourceIfAny(ctx, p, n, o), schedule.Request{Options: o}, &schedule.Result{}, func(env *step.Env) (err error) {
+					findings, err = task.Verify(ctx, env, tolerance)
+					return err
+				})
+				if err != nil {
+					return v, r.publicError(fmt.Errorf("block %s: %w", n.ID, err)).Err()
+				}
+			}
+			for _, f := range findings {
+				v.Findings = append(v.Findings, Finding{Pipeline: p.Name, Finding: f})
+			}
+		}
+	}
+	return v, nil
+}

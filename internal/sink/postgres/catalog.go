@@ -1,0 +1,161 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"hash/fnv"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/sink/positions"
+)
+
+// session is one transaction on a target.
+type session struct {
+	ctx           context.Context
+	tx            pgx.Tx
+	schema, table string
+}
+
+func (s session) qualified(name string) string {
+	return positions.Quote(s.schema) + "." + positions.Quote(name)
+}
+
+// name is the target as SQL spells it.
+func (s session) name() string { return s.qualified(s.table) }
+
+// exec sends statements as they are, without looking for parameters in users' names.
+func (s session) exec(statements ...string) error {
+	for _, statement := range statements {
+		if err := s.tx.Conn().PgConn().Exec(s.ctx, statement).Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// try reports whether the table's present rows allow a statement, and undoes it if not.
+func (s session) try(statement string) (bool, error) {
+	err := s.exec("SAVEPOINT attempt", statement)
+	if unfit(err) || sqlState(err) == "XX000" { // PostGIS reports text that it cannot parse as an internal error.
+		return false, s.exec("ROLLBACK TO attempt")
+	}
+	return err == nil, err
+}
+
+func (s session) query(statement, argument string, into ...any) (bool, error) {
+	err := s.tx.QueryRow(s.ctx, statement, argument).Scan(into...)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// lock waits for the lock of a name in the target's schema, and holds it until the transaction ends.
+func (s session) lock(name string) error {
+	hash := fnv.New64a()
+	hash.Write([]byte("atlas:" + s.qualified(name)))
+	_, err := s.tx.Exec(s.ctx, "SELECT pg_advisory_xact_lock($1)", int64(hash.Sum64()))
+	return err
+}
+
+// relation returns the OID of a table in the target's schema, or "".
+func (s session) relation(name string) (string, error) {
+	var oid, kind string
+	err := s.tx.QueryRow(s.ctx, `SELECT c.oid::text, relkind::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE nspname = $1 AND relname = $2`, s.schema, name).Scan(&oid, &kind)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return "", nil
+	case err == nil && kind != "r" && kind != "p":
+		return "", fault.Usage.Errorf("%s exists and is not a table: choose another name", s.qualified(name))
+	default:
+		return oid, err
+	}
+}
+
+// createPositions takes a lock, because racing CREATE ... IF NOT EXISTS statements fail.
+func (s session) createPositions() error {
+	if oid, err := s.relation(positions.Table); err != nil || oid != "" {
+		return err
+	}
+	if err := s.lock(positions.Table); err != nil {
+		return err
+	}
+	// Even with IF NOT EXISTS, creating a schema needs a privilege that the role may lack.
+	found, err := s.query("SELECT FROM pg_namespace WHERE nspname = $1", s.schema)
+	if err == nil && !found {
+		err = s.exec("CREATE SCHEMA " + positions.Quote(s.schema))
+	}
+	if err != nil {
+		return err
+	}
+	return s.exec(positions.Create(s.qualified(positions.Table)))
+}
+
+func (s session) position() (*positions.Row, error) {
+	if oid, err := s.relation(positions.Table); err != nil || oid == "" {
+		return nil, err
+	}
+	return positions.Read(s.query, s.qualified(positions.Table), s.table)
+}
+
+// shape spells PostGIS's types without their schema, which shows or not depending on the search path.
+func (s session) shape() (shape positions.Shape, err error) {
+	if shape.Identity, err = s.relation(s.table); err != nil || shape.Identity == "" {
+		return shape, err
+	}
+	rows, _ := s.tx.Query(s.ctx, `SELECT attname::text, regexp_replace(format_type(atttypid, atttypmod), '^.*\.geometry(\(|$)', 'geometry\1')
+		FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped`, shape.Identity)
+	shape.Columns = map[string]string{}
+	var name, typ string
+	if _, err := pgx.ForEachRow(rows, []any{&name, &typ}, func() error {
+		shape.Columns[name] = typ
+		return nil
+	}); err != nil {
+		return shape, err
+	}
+	err = s.tx.QueryRow(s.ctx, "SELECT EXISTS (SELECT FROM "+s.name()+")").Scan(&shape.HasRows)
+	return shape, err
+}
+
+// uniqueIndex is an index that ON CONFLICT can use, and under which NULL equals NULL.
+type uniqueIndex struct {
+	Name    string
+	Columns []string
+}
+
+func (s session) uniqueIndexes() ([]uniqueIndex, error) {
+	rows, _ := s.tx.Query(s.ctx, `SELECT c.relname::text, array_agg(attname::text)
+		FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
+		JOIN pg_attribute a ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+		GROUP BY c.relname, indnullsnotdistinct HAVING indnullsnotdistinct OR bool_and(attnotnull)`, s.name())
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[uniqueIndex])
+}
+
+// postGIS returns the quoted schema that holds the extension.
+func (s session) postGIS(column string) (string, error) {
+	var schema string
+	found, err := s.query("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = $1", "postgis", &schema)
+	if err == nil && !found {
+		err = fault.Usage.Errorf("the column %q holds geometry, and the database lacks PostGIS: "+
+			"install it on the server, and run CREATE EXTENSION postgis in the database", column)
+	}
+	return schema, err
+}
+
+func (t *target) State(ctx context.Context) (state sink.State, err error) {
+	err = t.transact(ctx, readOnly, shortTimeout, func(s session) error {
+		row, err := s.position()
+		if err != nil {
+			return err
+		}
+		shape, err := s.shape()
+		state = row.State(shape)
+		return err
+	})
+	return state, err
+}

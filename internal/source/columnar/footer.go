@@ -1,0 +1,213 @@
+package columnar
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/parquet/metadata"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/source"
+)
+
+const maxFooter = 256 << 20
+
+// footer is a Parquet file's metadata, restated in the types that the Arrow reader gets right.
+// That reader overflows on INT96 dates such as 9999-12-31, and knows neither UUID nor GEOMETRY, so
+// those columns are handed to it as plain bytes, and leaves says what they mean.
+type footer struct {
+	format.FileMetaData
+	leaves []leaf
+	// restated is set if another reader would see other types in the file.
+	restated bool
+	geo      geoMetadata
+	// forCluster is set if the pages will not be read here. retimed is then set by a column that retime changes.
+	forCluster, retimed bool
+}
+
+// geoMetadata is GeoParquet's description of the geometry columns.
+type geoMetadata struct {
+	Columns map[string]struct {
+		Encoding string          `json:"encoding"`
+		CRS      json.RawMessage `json:"crs"`
+	} `json:"columns"`
+}
+
+func readFooter(f *os.File) (*footer, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return parseFooter(f, info.Size(), false)
+}
+
+func parseFooter(f io.ReaderAt, length int64, forCluster bool) (*footer, error) {
+	var tail [8]byte
+	if _, err := f.ReadAt(tail[:], length-8); err != nil || string(tail[4:]) != "PAR1" {
+		return nil, errors.New("it is not a Parquet file, or is cut short or encrypted")
+	}
+	size := int64(binary.LittleEndian.Uint32(tail[:]))
+	if size > maxFooter || size+12 > length {
+		return nil, fmt.Errorf("its footer is damaged, or larger than the limit of %d MiB", maxFooter>>20)
+	}
+	raw, ft := make([]byte, size), &footer{forCluster: forCluster}
+	if _, err := f.ReadAt(raw, length-8-size); err != nil {
+		return nil, err
+	}
+	if err := thrift.Unmarshal(&thrift.CompactProtocol{}, raw, &ft.FileMetaData); err != nil || len(ft.Schema) == 0 {
+		return nil, errDamagedFooter
+	}
+	if geo := ft.lookup("geo"); geo != "" && json.Unmarshal([]byte(geo), &ft.geo) != nil {
+		return nil, errors.New("its GeoParquet metadata is not valid")
+	}
+	if rest, err := ft.restate(ft.Schema, 0); err != nil || len(rest) > 0 {
+		return nil, cmp.Or(err, errDamagedFooter)
+	}
+	return ft, ft.checkGroups(length)
+}
+
+var errDamagedFooter = errors.New("its footer is damaged")
+
+func (ft *footer) lookup(key string) string {
+	for _, kv := range ft.KeyValueMetadata {
+		if kv.Key == key {
+			return kv.Value
+		}
+	}
+	return ""
+}
+
+func (ft *footer) checkGroups(size int64) error {
+	var rows int64
+	for _, group := range ft.RowGroups {
+		if rows += group.NumRows; group.NumRows < 0 || len(group.Columns) != len(ft.leaves) {
+			return errDamagedFooter
+		}
+		for i := range group.Columns {
+			chunk := &group.Columns[i].MetaData
+			if chunk.TotalCompressedSize < 0 || chunk.TotalCompressedSize > size || chunk.DataPageOffset > size {
+				return errDamagedFooter
+			}
+			if chunk.Type == format.Int96 {
+				chunk.Type = format.FixedLenByteArray
+			}
+		}
+	}
+	if rows != ft.NumRows {
+		return errDamagedFooter
+	}
+	return nil
+}
+
+// restate goes through the tree at the start of elements, and returns what follows it.
+func (ft *footer) restate(elements []format.SchemaElement, depth int) ([]format.SchemaElement, error) {
+	switch {
+	case len(elements) == 0:
+		return nil, errDamagedFooter
+	case depth > 2*source.MaxDepth: // a list takes two levels
+		return nil, fmt.Errorf("its columns nest deeper than the limit of %d levels", source.MaxDepth)
+	}
+	e, rest := &elements[0], elements[1:]
+	if _, ok := e.LogicalType.Value.(*format.VariantType); ok {
+		return nil, fmt.Errorf("column %q has the type VARIANT, which Atlas does not read: have it delivered as JSON text", e.Name)
+	}
+	children, _ := e.NumChildren.Get()
+	if children == 0 && depth > 0 {
+		l, err := ft.leaf(e, depth == 1)
+		ft.leaves = append(ft.leaves, l)
+		return rest, err
+	}
+	for range children {
+		var err error
+		if rest, err = ft.restate(rest, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return rest, nil
+}
+
+func (ft *footer) leaf(e *format.SchemaElement, top bool) (l leaf, err error) {
+	if ft.forCluster && top {
+		ft.retime(e)
+	}
+	physical, _ := e.Type.Get()
+	converted, isConverted := e.ConvertedType.Get()
+	crs, isText := "", isConverted && (converted == deprecated.Enum || converted == deprecated.Json)
+	switch t := e.LogicalType.Value.(type) {
+	case *format.UUIDType:
+		l.meaning = asUUID
+	case *format.EnumType, *format.JsonType:
+		isText = true
+	case *format.GeometryType:
+		l.meaning, crs = asGeometry, t.CRS
+	case *format.GeographyType:
+		l.meaning, crs = asGeometry, t.CRS
+	}
+	switch column, isGeo := ft.geo.Columns[e.Name]; {
+	case isGeo && top && column.Encoding == "WKB" && physical == format.ByteArray:
+		l.meaning, crs = asGeometry, string(column.CRS)
+	case physical == format.Int96:
+		l.meaning = asInt96
+		e.Type.Set(format.FixedLenByteArray)
+		e.TypeLength.Set(12)
+	case isConverted && converted == deprecated.Interval:
+		l.meaning = asInterval
+	}
+	if l.meaning == asGeometry {
+		if l.srid, err = ft.sridOf(crs); err != nil {
+			return l, fmt.Errorf("column %q: %w", e.Name, err)
+		}
+	}
+	if l.meaning != asTyped || isText {
+		e.LogicalType, ft.restated = format.LogicalType{}, true
+		if e.ConvertedType.Reset(); isText {
+			e.ConvertedType.Set(deprecated.UTF8)
+		}
+	}
+	return l, nil
+}
+
+// sridOf reads a reference system: absent for longitude and latitude, null for unknown, a code, or PROJJSON.
+func (ft *footer) sridOf(crs string) (int, error) {
+	if key, ok := strings.CutPrefix(crs, "projjson:"); ok {
+		crs = cmp.Or(ft.lookup(key), key)
+	}
+	var projected struct {
+		ID struct {
+			Authority string          `json:"authority"`
+			Code      json.RawMessage `json:"code"`
+		} `json:"id"`
+	}
+	switch {
+	case crs == "":
+		return 4326, nil
+	case crs == "null":
+		return 0, nil
+	case json.Unmarshal([]byte(crs), &projected) == nil:
+		crs = projected.ID.Authority + ":" + string(projected.ID.Code)
+	}
+	if srid, ok := schema.SRIDOf(strings.TrimPrefix(strings.ReplaceAll(crs, `"`, ""), "srid:")); ok {
+		return srid, nil
+	}
+	return 0, errors.New("its reference system has no EPSG code: have it delivered in one that has")
+}
+
+// forArrow encodes the footer without what the Arrow reader does not need.
+func (ft *footer) forArrow() (*metadata.FileMetaData, error) {
+	bare := ft.FileMetaData
+	bare.KeyValueMetadata, bare.ColumnOrders = nil, nil
+	raw, err := thrift.Marshal(&thrift.CompactProtocol{}, &bare)
+	if err != nil {
+		return nil, err
+	}
+	return metadata.NewFileMetaData(raw, nil)
+}

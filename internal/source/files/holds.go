@@ -1,0 +1,31 @@
+package files
+
+import (
+	"context"
+	"io"
+
+	"github.com/atlas/atlas/internal/source"
+)
+
+// Holds fails unless an object can be read as it was once listed. A bucket that keeps versions may hold
+// one that List no longer returns.
+func (s Source) Holds(ctx context.Context, env source.Env, o source.Object) error {
+	at, err := s.place(ctx, env)
+	if err != nil {
+		return err
+	}
+	_, inBucket := at.(*bucket)
+	if inBucket && o.Generation == "" {
+		return changed(o.Name)
+	}
+	r, err := at.open(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	// Elsewhere only the checksum, at the end, proves the content.
+	if !inBucket {
+		_, err = io.Copy(io.Discard, r)
+	}
+	return err
+}

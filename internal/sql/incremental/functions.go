@@ -1,0 +1,119 @@
+package incremental
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/atlas/atlas/internal/sql/tree"
+)
+
+// The lists in this file are checked against the bundled DuckDB's catalog by a test.
+var (
+	// volatileFunctions read the clock, randomness or the session. DuckDB's own stability column misses several.
+	volatileFunctions = set(`age ago current_catalog current_connection_id current_database current_date current_localtime
+		current_localtimestamp current_query current_query_id current_schema current_schemas current_setting
+		current_transaction_id currval format_type gen_random_uuid get_block_size get_current_time get_current_timestamp getenv
+		getvariable in_search_path nextval now pg_conf_load_time pg_get_constraintdef pg_get_viewdef pg_postmaster_start_time pg_sleep random reservoir_quantile
+		setseed setval sleep_ms stats today transaction_timestamp txid_current uuid uuidv4 uuidv7 vector_type version write_log`)
+	// clockColumns are calls that parse as columns.
+	clockColumns = set(`current_catalog current_date current_schema current_time current_timestamp localtime localtimestamp`)
+	// pureTableFunctions make rows from their arguments alone.
+	pureTableFunctions = set(`generate_series json_each json_tree range repeat repeat_row unnest`)
+
+	// orderFreeAggregates give one result for a multiset, in whatever order it comes.
+	orderFreeAggregates = set(`approx_count_distinct bit_and bit_or bit_xor bool_and bool_or count count_if count_star countif
+		histogram histogram_exact mad max median min quantile quantile_cont quantile_disc regr_count`)
+	// summingAggregates do so too, unless they add floating-point numbers.
+	summingAggregates = set(`avg decimal_average mean sum sum_no_overflow`)
+	otherAggregates   = set(`any_value approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last arg_min
+		arg_min_null arg_min_nulls_last argmax argmin array_agg bitstring_agg combine_aggr corr covar_pop covar_samp entropy favg
+		first fsum geomean geometric_mean group_concat json_group_array json_group_object json_group_structure kahan_sum kurtosis
+		kurtosis_pop last list listagg lttb max_by min_by mode product regr_avgx regr_avgy regr_intercept regr_r2 regr_slope
+		regr_sxx regr_sxy regr_syy reservoir_quantile sem skewness stddev stddev_pop stddev_samp string_agg sumkahan var_pop
+		var_samp variance variant_group_array variant_group_object wavg weighted_avg`)
+	// orderFreeRankings give rows that tie the same value.
+	orderFreeRankings = set(`cume_dist dense_rank percent_rank rank rank_dense`)
+	// expanders turn one row into several.
+	expanders = set(`generate_subscripts regexp_split_to_table unlist unnest`)
+
+	pivots = regexp.MustCompile(`(?i)\b(un)?pivot(_wider|_longer)?\b`)
+	calls  = regexp.MustCompile(`(\w+)\s*(\(?)`)
+)
+
+func set(words string) map[string]bool {
+	members := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		members[word] = true
+	}
+	return members
+}
+
+// volatility says why a query can give other rows from the same tables, or returns "".
+func volatility(root *tree.Node) string {
+	var reason string
+	root.Walk(func(n *tree.Node) bool {
+		name, path := n.Function(), n.ColumnPath()
+		switch {
+		case reason != "":
+		case name == "age" && (len(n.Arguments()) == 2 || len(n.Arguments()) == 1 && isMethodCall(n)):
+		case volatileFunctions[name]:
+			reason = "the query calls " + name + "()"
+		case len(path) == 1 && clockColumns[strings.ToLower(path[0])]:
+			reason = "the query reads " + strings.ToLower(path[0])
+		case n.Type() == "TABLE_FUNCTION" && !pureTableFunctions[n.Get("function").Function()]:
+			reason = "the query reads from " + n.Get("function").Function() + "()"
+		case n.Get("sample") != nil:
+			reason = "the query takes a sample"
+		}
+		return reason == ""
+	})
+	return reason
+}
+
+// volatileWord is volatility for a statement without a tree. It errs towards finding a reason.
+func volatileWord(statement string) string {
+	for _, match := range calls.FindAllStringSubmatch(strings.ToLower(statement), -1) {
+		word, called := match[1], match[2] != ""
+		reader := strings.HasPrefix(word, "read_") || strings.HasSuffix(word, "_scan") || word == "glob"
+		if clockColumns[word] || word == "sample" || word == "tablesample" || called && (volatileFunctions[word] || reader) {
+			return "the query mentions " + word
+		}
+	}
+	return ""
+}
+
+func isWindow(n *tree.Node) bool { return n.Class() == "WINDOW" }
+
+func isAggregate(n *tree.Node) bool {
+	name := n.Function()
+	return n.Class() == "FUNCTION" && (orderFreeAggregates[name] || summingAggregates[name] || otherAggregates[name])
+}
+
+func isStar(n *tree.Node) bool { return n.Class() == "STAR" }
+
+// perRow reports whether an expression has one value for each row of the FROM clause, and reads no relation.
+func perRow(expression *tree.Node) bool {
+	return expression != nil && !expression.Has(func(n *tree.Node) bool {
+		return isAggregate(n) || isWindow(n) || isStar(n) || n.IsSubquery() || expanders[n.Function()] ||
+			n.Class() == "POSITIONAL_REFERENCE" || n.Type() == "GROUPING_FUNCTION" || isMethodCall(n)
+	})
+}
+
+// isMethodCall reports whether a call is written x.f(), where the column x parses as a schema and so goes unseen.
+func isMethodCall(n *tree.Node) bool {
+	return n.Class() == "FUNCTION" && n.Text("schema") != "" && n.Text("schema") != "main"
+}
+
+// ownCalls returns the calls that belong to a SELECT itself, and not to a subquery of it.
+func ownCalls(query *tree.Node, match func(*tree.Node) bool) []*tree.Node {
+	var found []*tree.Node
+	for _, clause := range []string{"select_list", "having", "qualify", "modifiers"} {
+		query.Get(clause).Walk(func(n *tree.Node) bool {
+			if match(n) {
+				found = append(found, n)
+			}
+			return n.Type() != "SELECT_NODE" && n.Type() != "SET_OPERATION_NODE"
+		})
+	}
+	return found
+}

@@ -1,0 +1,174 @@
+package incremental
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sql/tree"
+)
+
+// maxInlined bounds the copies of CTEs, which can double with each one that reads another twice.
+const maxInlined = 200
+
+// Query is a parsed statement.
+type Query struct {
+	SQL string
+	// Tables lists the tables that it reads, in order.
+	Tables []string
+	// Volatile, if set, says why it can give other rows from the same tables.
+	Volatile string
+
+	// tree is nil for a statement that has none.
+	tree *tree.Node
+}
+
+// Parse finds the tables of one SELECT. For a statement without a syntax tree, from must list them.
+func Parse(ctx context.Context, parser engine.Parser, statement string, from []string) (*Query, error) {
+	q := &Query{SQL: statement, Tables: slices.Clone(from)}
+	var err error
+	q.tree, err = tree.Parse(ctx, parser, statement)
+	switch {
+	case errors.Is(err, tree.ErrNoTree) && !pivots.MatchString(statement):
+		return nil, errors.New("it must be a SELECT")
+	case errors.Is(err, tree.ErrNoTree) && len(from) == 0:
+		return nil, errors.New("the tables that a PIVOT reads cannot be found by parsing: list them in From")
+	case errors.Is(err, tree.ErrNoTree):
+		q.Volatile, err = volatileWord(statement), nil
+	case err == nil:
+		q.Volatile = volatility(q.tree)
+		visitTables(q.tree, nil, func(ref, cte *tree.Node) {
+			if cte != nil {
+				return
+			}
+			if name := ref.Text("table_name"); strings.ContainsAny(name, "./") {
+				err = fmt.Errorf("%q is quoted as one name: write a table as layer.name, and read a file with Ingest", name)
+			}
+			q.Tables = append(q.Tables, tableName(ref))
+		})
+	}
+	slices.Sort(q.Tables)
+	q.Tables = slices.Compact(q.Tables)
+	return q, err
+}
+
+// HasTree reports whether the statement's columns can be known without its inputs' rows.
+func (q *Query) HasTree() bool { return q.tree != nil }
+
+// PredicateColumns returns the columns that a condition reads. It refuses one that reads anything else.
+func PredicateColumns(ctx context.Context, parser engine.Parser, predicate string) ([]string, error) {
+	root, err := tree.Parse(ctx, parser, "SELECT "+predicate)
+	if err != nil {
+		return nil, err
+	}
+	items := root.Items("select_list")
+	if len(items) != 1 || root.Get("from_table").Type() != "EMPTY" || root.Has((*tree.Node).IsSubquery) {
+		return nil, errors.New("it must be one condition, without subqueries")
+	}
+	var columns []string
+	items[0].Walk(func(n *tree.Node) bool {
+		if path := n.ColumnPath(); path != nil && !clockColumns[strings.ToLower(path[0])] {
+			columns = append(columns, strings.Join(path, "."))
+		}
+		return true
+	})
+	return columns, nil
+}
+
+func tableName(ref *tree.Node) string {
+	return strings.ToLower(strings.Join(ref.Texts("qualified_name", "path"), "."))
+}
+
+// visitTables calls visit for every table reference, with the definition of the CTE that it names, if it names one.
+// A CTE's own references are visited before any reference to it.
+func visitTables(n *tree.Node, ctes map[string]*tree.Node, visit func(ref, cte *tree.Node)) {
+	if n.IsTable() {
+		visit(n, ctes[strings.TrimPrefix(tableName(n), "recurring.")])
+		return
+	}
+	with := func(name string, definition *tree.Node) {
+		wider := map[string]*tree.Node{}
+		maps.Copy(wider, ctes)
+		wider[strings.ToLower(name)] = definition
+		ctes = wider
+	}
+	if n.Type() == "RECURSIVE_CTE_NODE" {
+		with(n.Text("cte_name"), n)
+	}
+	for _, cte := range n.Items("cte_map", "map") {
+		visitTables(cte.Get("value"), ctes, visit)
+		with(cte.Text("key"), cte.Get("value"))
+	}
+	for _, child := range n.Children() {
+		if child != nil && child != n.Get("cte_map") {
+			visitTables(child, ctes, visit)
+		}
+	}
+}
+
+// flatten returns the tree with each CTE written out where it is used, and no column qualified by a layer.
+// If it cannot, it says why.
+func (q *Query) flatten() (*tree.Node, string) {
+	switch {
+	case q.tree == nil:
+		return nil, "a PIVOT takes its columns from the data"
+	case q.tree.Has(func(n *tree.Node) bool { return n.Type() == "RECURSIVE_CTE_NODE" }):
+		return nil, "the query has a recursive CTE"
+	case q.tree.Has(func(n *tree.Node) bool { return n.Class() == "COLLATE" }):
+		return nil, "the query compares text under a collation"
+	}
+	root := q.tree.Clone()
+	copies := 0
+	sizes := map[*tree.Node]int{}
+	visitTables(root, nil, func(ref, cte *tree.Node) {
+		if cte == nil || copies > maxInlined {
+			return
+		}
+		if sizes[cte] == 0 {
+			sizes[cte] = 1
+			cte.Walk(func(n *tree.Node) bool {
+				if n.IsDerivedTable() {
+					sizes[cte]++
+				}
+				return true
+			})
+		}
+		copies += sizes[cte]
+		columns, declared := ref.Texts("column_name_alias"), cte.Texts("aliases")
+		columns = append(columns, declared[min(len(columns), len(declared)):]...)
+		ref.Become(tree.DerivedTable(cte.Get("query_node").Clone(), aliasOf(ref), columns))
+	})
+	if copies > maxInlined {
+		return nil, "the query's CTEs read each other too often to be written out"
+	}
+	var obstacle string
+	root.Walk(func(n *tree.Node) bool {
+		if n.Get("cte_map") != nil {
+			n.Get("cte_map").Set("map", tree.List())
+		}
+		if path := n.ColumnPath(); len(path) > 2 && slices.Contains(q.Tables, strings.ToLower(path[0]+"."+path[1])) {
+			if root.Has(func(ref *tree.Node) bool {
+				return ref.Class() == "" && strings.EqualFold(aliasOf(ref), path[1]) && !strings.EqualFold(tableName(ref), path[0]+"."+path[1])
+			}) {
+				obstacle = fmt.Sprintf("two of the query's tables go by the name %s, and need aliases", path[1])
+			}
+			n.Set("column_names", tree.Strings(path[1:]...))
+		}
+		return true
+	})
+	if obstacle != "" {
+		return nil, obstacle
+	}
+	return root, ""
+}
+
+func aliasOf(ref *tree.Node) string {
+	if alias := ref.Text("alias"); alias != "" {
+		return alias
+	}
+	return ref.Text("table_name")
+}
