@@ -12,7 +12,7 @@ import (
 
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // Set is a pipeline's bookmarks at the moment that they were read.
@@ -28,7 +28,7 @@ type Set struct {
 
 // Read reads a pipeline's bookmarks. The lake is a folder or gs://bucket/prefix.
 func Read(ctx context.Context, lakeURI, pipeline string) (*Set, error) {
-	l, err := lake.Open(ctx, lakeURI, store.Open, nil)
+	l, err := lake.Open(ctx, lakeURI, backend.Open, nil)
 	if err != nil {
 		return nil, err
 	}

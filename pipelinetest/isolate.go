@@ -11,6 +11,7 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/run"
 	replica "github.com/atlas/atlas/internal/sink"
@@ -78,11 +79,11 @@ type localSource struct{ source.Source }
 func (s localSource) Delivery() delivery.Source {
 	declared := s.Source.Delivery()
 	local, ok := declared.(files.Source)
-	if !ok || !strings.Contains(local.Path, "://") {
+	if !ok || !location.HoldsURI(local.Path) {
 		return declared
 	}
-	if rest, ok := strings.CutPrefix(local.Path, "gs://"); ok {
-		_, local.Path, _ = strings.Cut(rest, "/")
+	if location.InBucket(local.Path) {
+		_, local.Path = location.CutBucket(local.Path)
 		return local
 	}
 	address, err := url.Parse(local.Path)

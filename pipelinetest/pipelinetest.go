@@ -19,6 +19,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -134,13 +135,13 @@ func (l *Lake) config(lake string, pipelines []pipeline.Pipeline) run.Config {
 		Open: func(ctx context.Context, uri string) (store.Store, error) {
 			for _, t := range l.declared() {
 				if t.URI == uri {
-					return store.Open(ctx, filepath.Join(lake, "tables", strings.ReplaceAll(t.Name, ".", "/")))
+					return backend.Open(ctx, filepath.Join(lake, "tables", strings.ReplaceAll(t.Name, ".", "/")))
 				}
 			}
 			if uri != lake {
 				return nil, fmt.Errorf("%s lies outside the test's lake", uri)
 			}
-			return store.Open(ctx, uri)
+			return backend.Open(ctx, uri)
 		},
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"unicode"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/sink"
 	"github.com/atlas/atlas/internal/sink/positions"
 	"github.com/atlas/atlas/internal/sink/postgres"
 	"github.com/atlas/atlas/internal/sink/sqlite"
-	"github.com/atlas/atlas/internal/store"
 )
 
 const (
@@ -42,7 +42,7 @@ func (d Database) spec() (sink.Spec, error) {
 		return sink.Spec{}, err
 	}
 	switch parts := strings.Split(d.Table, "."); {
-	case strings.Contains(d.Table, "://"):
+	case location.HoldsURI(d.Table):
 		return sink.Spec{}, fault.Usage.Errorf("sink.Database.Table takes a table's name: the URL belongs in %s", d.secret())
 	case len(parts) > 2, slices.Contains(parts, ""), strings.ContainsFunc(d.Table, unicode.IsControl):
 		return sink.Spec{}, fault.Usage.Errorf(`sink.Database.Table is %q, and must be "name" or "schema.name"`, d.Table)
@@ -63,7 +63,7 @@ func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 	switch {
 	case url == "" && d.secret() != defaultURLSecret:
 		return nil, fault.Usage.Errorf("%s is not set, and the table %q needs it: set it to %s", d.secret(), d.Table, urlForms)
-	case url == "" && !store.IsLocal(env.Lake):
+	case url == "" && !location.IsLocal(env.Lake):
 		return nil, fault.Usage.Errorf("%s is not set, and the lake %s cannot hold a SQLite file for the table %q: set it to %s",
 			d.secret(), env.Lake, d.Table, urlForms)
 	case url == "":

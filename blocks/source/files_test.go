@@ -10,8 +10,10 @@ import (
 
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	delivery "github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 )
 
@@ -23,7 +25,7 @@ func inEachPlace(t *testing.T, test func(t *testing.T, env delivery.Env, put fun
 	})
 	t.Run("bucket", func(t *testing.T) {
 		env := delivery.Env{Root: storetest.GCS(t), Scratch: t.TempDir()}
-		s, err := store.Open(t.Context(), env.Root)
+		s, err := backend.Open(t.Context(), env.Root)
 		require.NoError(t, err)
 		test(t, env, func(files tree) {
 			for name, content := range files {
@@ -83,7 +85,7 @@ func TestEachObjectIsReadAsListed(t *testing.T) {
 		put(tree{"f.csv": "id\n3\n"})
 		_, err := anyCSV.Delivery().Stage(t.Context(), env, objects, inferred)
 		requireFault(t, fault.Failed, err, "f.csv changed after it was listed")
-		if !store.IsLocal(env.Root) {
+		if !location.IsLocal(env.Root) {
 			from := source.CSV{Path: env.Root + "/f.*"}
 			require.Equal(t, []string{"3"}, readIn(t, delivery.Env{Scratch: env.Scratch}, from, inferred).rows)
 		}

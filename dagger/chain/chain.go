@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/protocol/launch"
 )
 
@@ -95,7 +96,7 @@ func (c *Chain) Open(ctx context.Context, p Place) (*launch.Session, error) {
 	h.base = sync.OnceValues(func() (*dagger.Container, error) { return h.prepare(ctx) })
 	if p.SourceDir != "" {
 		h.source = c.directory(p.SourceDir)
-	} else if folder := path.Clean(p.Source); p.Source != "" && !strings.Contains(p.Source, "://") && inside(folder) {
+	} else if folder := path.Clean(p.Source); p.Source != "" && !location.HoldsURI(p.Source) && inside(folder) {
 		h.source, p.Source = c.directory(c.config.Project).Directory(folder), ""
 	}
 	config := launch.Config{

@@ -22,6 +22,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
@@ -119,7 +120,7 @@ func (w *world) deliver(n int) {
 // hook sends the calls of later runs through around.
 func (w *world) hook(around func(op, name string, call func() error) error) {
 	w.Open = func(ctx context.Context, uri string) (store.Store, error) {
-		s, err := store.Open(ctx, uri)
+		s, err := backend.Open(ctx, uri)
 		return storetest.Hook(s, around), err
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/internal/testkit/testenv"
@@ -128,7 +129,7 @@ func (c careless) Put(ctx context.Context, name string, content io.ReadSeeker, e
 
 func TestDoctorFindsWhatAStoreLacks(t *testing.T) {
 	t.Parallel()
-	s, err := store.Open(t.Context(), storetest.GCS(t))
+	s, err := backend.Open(t.Context(), storetest.GCS(t))
 	require.NoError(t, err)
 	denying := func(denied string) store.Store {
 		return storetest.Hook(s, func(op, _ string, call func() error) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
@@ -89,7 +90,7 @@ func reportAt(t *testing.T, l *harness.Lake, name string) (r report.Report) {
 
 func hooked(around func(op, name string, call func() error) error) lake.Opener {
 	return func(ctx context.Context, uri string) (store.Store, error) {
-		s, err := store.Open(ctx, uri)
+		s, err := backend.Open(ctx, uri)
 		return storetest.Hook(s, around), err
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/preview"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
@@ -170,7 +171,7 @@ func TestReplayAppliesOnlyTheRunsChangeFiles(t *testing.T) {
 	t.Parallel()
 	l := harness.Of(t, blocks.Ingest{From: source.CSV{Path: "*.csv"}, Into: raw, Changes: &blocks.Changes{OrderBy: "seq"}})
 	l.Source = storetest.GCS(t)
-	bucket, err := store.Open(t.Context(), l.Source)
+	bucket, err := backend.Open(t.Context(), l.Source)
 	require.NoError(t, err)
 	var runs []string
 	for i := range 13 {
@@ -195,7 +196,7 @@ func TestReplayReadsAnOverwrittenObjectAtItsGeneration(t *testing.T) {
 	require.NoError(t, reply.Body.Close())
 	l := harness.Of(t, chain(positive, "sum(n)")[:1]...)
 	l.Source = "gs://" + name
-	bucket, err := store.Open(t.Context(), l.Source)
+	bucket, err := backend.Open(t.Context(), l.Source)
 	require.NoError(t, err)
 	first, err := store.Write(t.Context(), bucket, "rows.csv", []byte("id,n\n1,1\n"), store.Absent)
 	require.NoError(t, err)

@@ -19,6 +19,7 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/plain"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 )
@@ -62,7 +63,7 @@ func (standInSession) ReadLines(context.Context, []plain.File, schema.Schema, bo
 
 func folderAt(t *testing.T, uri string) store.Store {
 	t.Helper()
-	s, err := store.Open(t.Context(), uri)
+	s, err := backend.Open(t.Context(), uri)
 	require.NoError(t, err)
 	return s
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 )
@@ -68,7 +69,7 @@ func TestParquetIsReadWhereItLiesUnlessItIsFaulty(t *testing.T) {
 
 	l.Deliver("id=7/a.parquet", parquetOf(t, note{1, "Zoë", nil}))
 	l.Open = func(ctx context.Context, uri string) (store.Store, error) {
-		s, err := store.Open(ctx, uri)
+		s, err := backend.Open(ctx, uri)
 		return storetest.Hook(s, func(op, name string, call func() error) error {
 			assert.False(t, op == storetest.Put && strings.HasSuffix(name, ".parquet"), "Atlas itself stores %s", name)
 			return call()

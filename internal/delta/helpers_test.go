@@ -17,12 +17,13 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 )
 
 func open(tb testing.TB, uri string) *delta.Table {
 	tb.Helper()
-	s, err := store.Open(tb.Context(), uri)
+	s, err := backend.Open(tb.Context(), uri)
 	require.NoError(tb, err)
 	return delta.Open(s)
 }

@@ -12,7 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // Status is how an examination came out.
@@ -37,12 +39,12 @@ const cleanUpTimeout = 30 * time.Second
 // Store lists, writes, reads, replaces and deletes an object of its own, and tries to break each precondition.
 func Store(ctx context.Context, subject string, s store.Store) []Finding {
 	p := probe{subject: subject, store: s, name: "atlas-doctor-" + strings.ToLower(rand.Text()), grant: "grant roles/storage.objectUser on the bucket"}
-	if store.IsLocal(s.URI()) {
+	if location.IsLocal(s.URI()) {
 		p.grant = "check the folder's owner and mode"
 		// A write would make the folder, so one that is missing is judged by where it would be made.
 		if dir := nearestExisting(s.URI()); dir != s.URI() {
 			var err error
-			if p.store, err = store.Open(ctx, dir); err != nil {
+			if p.store, err = backend.Open(ctx, dir); err != nil {
 				return []Finding{{Fail, subject, err.Error()}}
 			}
 			p.add(Warn, "", s.URI()+" does not exist: the first run makes it, if the path is right")

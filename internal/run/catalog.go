@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/block/sidecar"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
@@ -212,7 +213,7 @@ func (c catalog) locate(pipelines []pipeline.Pipeline, writers []writer) error {
 	}
 	for _, p := range c.pipelines {
 		for i, n := range p.nodes.Blocks {
-			inBucket := func(table string) bool { return strings.HasPrefix(c.elsewhere[table], "gs://") }
+			inBucket := func(table string) bool { return location.InBucket(c.elsewhere[table]) }
 			p.nodes.Blocks[i].Google = n.Google || slices.ContainsFunc(slices.Concat(n.Reads, n.Writes), inBucket)
 		}
 	}

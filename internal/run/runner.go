@@ -19,6 +19,9 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
+	"github.com/atlas/atlas/internal/store/cache"
+	"github.com/atlas/atlas/internal/store/local"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -34,7 +37,7 @@ type Config struct {
 	Options schedule.Options
 	// Getenv reads secrets and settings. The default is os.Getenv.
 	Getenv func(name string) string
-	// Open opens the lake and the tables outside it. The default is store.Open.
+	// Open opens the lake and the tables outside it. The default is backend.Open.
 	Open lake.Opener
 }
 
@@ -48,9 +51,9 @@ type Runner struct {
 	getenv    func(string) string
 	engine    *duckdb.Engine
 	clusters  *clusters
-	cache     *store.Cache
+	cache     *cache.Cache
 	scratch   string
-	temporary *store.Scratch
+	temporary *local.Scratch
 }
 
 // New checks the pipelines' declarations and opens the lake. It writes nothing there.
@@ -63,7 +66,7 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.temporary, err = store.NewScratch(r.getenv("ATLAS_SCRATCH")); err != nil {
+	if r.temporary, err = local.NewScratch(r.getenv("ATLAS_SCRATCH")); err != nil {
 		return nil, fmt.Errorf("make a scratch folder (ATLAS_SCRATCH chooses where): %w", err)
 	}
 	defer func() {
@@ -83,7 +86,7 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 	}
 	open := c.Open
 	if open == nil {
-		open = store.Open
+		open = backend.Open
 	}
 	if c.Options.DryRun {
 		open = r.sandbox(open)
@@ -105,7 +108,7 @@ func parseMemory(size string) (int64, error) {
 	return int64(bytes), nil
 }
 
-func (r *Runner) openCache() (*store.Cache, error) {
+func (r *Runner) openCache() (*cache.Cache, error) {
 	size, err := humanize.ParseBytes(cmp.Or(r.getenv("ATLAS_CACHE_SIZE"), defaultCacheSize))
 	if err != nil {
 		return nil, fault.Usage.Errorf("ATLAS_CACHE_SIZE is not a size such as 10GB: %w", err)
@@ -118,7 +121,7 @@ func (r *Runner) openCache() (*store.Cache, error) {
 		}
 		dir = filepath.Join(home, "atlas")
 	}
-	return store.NewCache(dir, int64(size)), nil
+	return cache.New(dir, int64(size)), nil
 }
 
 // sandbox diverts every write to the scratch folder, so that later blocks see what earlier ones would have done.
@@ -128,7 +131,7 @@ func (r *Runner) sandbox(open lake.Opener) lake.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return store.Overlay(s, filepath.Join(r.scratch, "dry-run", strconv.FormatInt(position.Hash(s.URI()), 36))), nil
+		return local.Overlay(s, filepath.Join(r.scratch, "dry-run", strconv.FormatInt(position.Hash(s.URI()), 36))), nil
 	}
 }
 

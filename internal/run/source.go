@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -21,11 +22,11 @@ func (r *Runner) sourceLabel(ctx context.Context, p *compiled, o schedule.Option
 	case !slices.ContainsFunc(p.nodes.Blocks, func(n schedule.Node) bool { return n.UsesSource }):
 		return "", nil
 	case o.Source != "":
-		s, err := store.Open(ctx, o.Source)
+		s, err := backend.Open(ctx, o.Source)
 		if err != nil {
 			return "", fmt.Errorf("--source: %w", err)
 		}
-		if store.IsLocal(s.URI()) {
+		if location.IsLocal(s.URI()) {
 			if info, err := os.Stat(s.URI()); err != nil || !info.IsDir() {
 				return "", fault.Usage.Errorf("--source: %s is not a folder", s.URI())
 			}
@@ -33,7 +34,7 @@ func (r *Runner) sourceLabel(ctx context.Context, p *compiled, o schedule.Option
 		return s.URI(), nil
 	case p.Sample == nil:
 		return "", fault.Usage.Errorf("pipeline %s reads files: say where they are with --source", p.Name)
-	case !store.IsLocal(r.Lake.URI()):
+	case !location.IsLocal(r.Lake.URI()):
 		return "", fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is for local lakes only", p.Name)
 	default:
 		return SampleSource, nil

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
@@ -131,7 +132,7 @@ func (r *Readers) holds(uri, id string) []delta.Hold {
 
 // samePlace sees through symbolic links.
 func samePlace(a, b string) bool {
-	if a == b || !store.IsLocal(a) || !store.IsLocal(b) {
+	if a == b || !location.IsLocal(a) || !location.IsLocal(b) {
 		return a == b
 	}
 	first, firstErr := os.Stat(a)

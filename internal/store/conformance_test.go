@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -15,72 +14,25 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/cache"
+	"github.com/atlas/atlas/internal/store/local"
 	"github.com/atlas/atlas/internal/store/storetest"
 )
-
-func open(t *testing.T, uri string) store.Store {
-	t.Helper()
-	s, err := store.Open(t.Context(), uri)
-	require.NoError(t, err)
-	return s
-}
-
-func newLocal(t *testing.T) store.Store { return open(t, filepath.Join(t.TempDir(), "lake")) }
-func newGCS(t *testing.T) store.Store   { return open(t, storetest.GCS(t)) }
 
 func passThrough(_, _ string, call func() error) error { return call() }
 
 func eachStore(t *testing.T, test func(t *testing.T, s store.Store)) {
 	for name, build := range map[string]func(*testing.T) store.Store{
-		"local":         newLocal,
-		"gcs":           newGCS,
-		"sub":           func(t *testing.T) store.Store { return store.Sub(newLocal(t), "a/b") },
-		"hook":          func(t *testing.T) store.Store { return storetest.Hook(newLocal(t), passThrough) },
-		"plain wrapper": func(t *testing.T) store.Store { return struct{ store.Store }{newLocal(t)} },
-		"local overlay": func(t *testing.T) store.Store { return store.Overlay(newLocal(t), t.TempDir()) },
-		"gcs overlay":   func(t *testing.T) store.Store { return store.Overlay(newGCS(t), t.TempDir()) },
+		"local":         storetest.NewLocal,
+		"gcs":           storetest.NewGCS,
+		"sub":           func(t *testing.T) store.Store { return store.Sub(storetest.NewLocal(t), "a/b") },
+		"hook":          func(t *testing.T) store.Store { return storetest.Hook(storetest.NewLocal(t), passThrough) },
+		"plain wrapper": func(t *testing.T) store.Store { return struct{ store.Store }{storetest.NewLocal(t)} },
+		"local overlay": func(t *testing.T) store.Store { return local.Overlay(storetest.NewLocal(t), t.TempDir()) },
+		"gcs overlay":   func(t *testing.T) store.Store { return local.Overlay(storetest.NewGCS(t), t.TempDir()) },
 	} {
 		t.Run(name, func(t *testing.T) { test(t, build(t)) })
 	}
-}
-
-func put(t *testing.T, s store.Store, name, content string, expect store.Generation) store.Info {
-	t.Helper()
-	info, err := store.Write(t.Context(), s, name, []byte(content), expect)
-	require.NoError(t, err)
-	return info
-}
-
-func content(t *testing.T, s store.Store, name string) string {
-	t.Helper()
-	data, _, err := store.Read(t.Context(), s, name)
-	require.NoError(t, err)
-	return string(data)
-}
-
-func names(t *testing.T, s store.Store, r store.Range) []string {
-	t.Helper()
-	infos, err := s.List(t.Context(), r)
-	require.NoError(t, err)
-	var found []string
-	for _, info := range infos {
-		found = append(found, info.Name)
-	}
-	return found
-}
-
-func scratch(t *testing.T, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "scratch")
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-func fileContent(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(data)
 }
 
 func TestPutGetAndListAgree(t *testing.T) {
@@ -88,7 +40,7 @@ func TestPutGetAndListAgree(t *testing.T) {
 		for name, text := range map[string]string{
 			"empty": "", "p=a%3Ab/x y+é?#.parquet": "odd", "large": string(bytes.Repeat([]byte("0123456789"), 100_000)),
 		} {
-			written := put(t, s, name, text, store.Absent)
+			written := storetest.Write(t, s, name, text, store.Absent)
 			data, read, err := store.Read(t.Context(), s, name)
 			require.NoError(t, err)
 			require.Equal(t, text, string(data))
@@ -113,8 +65,8 @@ func TestPreconditions(t *testing.T) {
 			_, err := store.Write(ctx, s, name, []byte("refused"), expect)
 			return err
 		}
-		first := put(t, s, "d/x", "1", store.Absent)
-		second := put(t, s, "d/x", "2", first.Generation)
+		first := storetest.Write(t, s, "d/x", "1", store.Absent)
+		second := storetest.Write(t, s, "d/x", "2", first.Generation)
 		for _, stale := range []store.Generation{store.Absent, first.Generation, "nonsense"} {
 			require.ErrorIs(t, write("d/x", stale), store.ErrPrecondition)
 			require.ErrorIs(t, s.Delete(ctx, "d/x", stale), store.ErrPrecondition)
@@ -136,9 +88,9 @@ func TestPreconditions(t *testing.T) {
 			require.ErrorIs(t, s.Delete(ctx, name, second.Generation), store.ErrPrecondition)
 			require.NoError(t, s.Delete(ctx, name, store.Current))
 		}
-		put(t, s, "d/x", "3", store.Absent)
+		storetest.Write(t, s, "d/x", "3", store.Absent)
 		require.NoError(t, s.Delete(ctx, "d/x", store.Current))
-		require.Empty(t, names(t, s, store.Range{}))
+		require.Empty(t, storetest.Names(t, s, store.Range{}))
 	})
 }
 
@@ -148,7 +100,7 @@ func TestGenerationsNeverRepeat(t *testing.T) {
 		seen := map[store.Generation]bool{}
 		expect := store.Absent
 		for i := range 30 {
-			expect = put(t, s, "bookmark", strconv.Itoa(i%10), expect).Generation
+			expect = storetest.Write(t, s, "bookmark", strconv.Itoa(i%10), expect).Generation
 			require.False(t, seen[expect])
 			seen[expect] = true
 			if i%3 == 0 {
@@ -161,13 +113,13 @@ func TestGenerationsNeverRepeat(t *testing.T) {
 
 func TestListRanges(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store.Store) {
-		require.Empty(t, names(t, s, store.Range{}))
+		require.Empty(t, storetest.Names(t, s, store.Range{}))
 		all := []string{".hidden", "a-b", "a.b", "a/1", "a/2", "a/3/x", "a/4", "a0", "b/c/d"}
 		for _, name := range all {
-			put(t, s, name, "", store.Absent)
+			storetest.Write(t, s, name, "", store.Absent)
 		}
-		assert.Equal(t, []string{"a/", "b/"}, names(t, s, store.Range{Shallow: true, Folders: true}))
-		assert.Equal(t, []string{"a/3/"}, names(t, s, store.Range{Prefix: "a/", Shallow: true, Folders: true}))
+		assert.Equal(t, []string{"a/", "b/"}, storetest.Names(t, s, store.Range{Shallow: true, Folders: true}))
+		assert.Equal(t, []string{"a/3/"}, storetest.Names(t, s, store.Range{Prefix: "a/", Shallow: true, Folders: true}))
 		for r, want := range map[store.Range][]string{
 			{}:                            all,
 			{Shallow: true}:               {".hidden", "a-b", "a.b", "a0"},
@@ -181,7 +133,7 @@ func TestListRanges(t *testing.T) {
 			{Prefix: "a0/"}:               nil,
 			{Prefix: "missing/"}:          nil,
 		} {
-			assert.Equal(t, want, names(t, s, r), "%+v", r)
+			assert.Equal(t, want, storetest.Names(t, s, r), "%+v", r)
 		}
 	})
 }
@@ -192,8 +144,8 @@ func TestNamesCannotLeaveTheTree(t *testing.T) {
 		for _, name := range []string{"", "..", "../x", "a/../../x", "/x", "a//b", "a/", "./x", "a\x00b"} {
 			_, _, getErr := s.Get(ctx, name, store.Current)
 			_, putErr := store.Write(ctx, s, name, nil, store.Absent)
-			_, _, fetchErr := store.NewCache(t.TempDir(), 1).Fetch(ctx, s, []string{name})
-			for _, err := range []error{getErr, putErr, fetchErr, s.Delete(ctx, name, store.Current), store.Upload(ctx, s, name, scratch(t, ""))} {
+			_, _, fetchErr := cache.New(t.TempDir(), 1).Fetch(ctx, s, []string{name})
+			for _, err := range []error{getErr, putErr, fetchErr, s.Delete(ctx, name, store.Current), store.Upload(ctx, s, name, storetest.TempFile(t, ""))} {
 				require.ErrorContains(t, err, "not a valid object name", "%q", name)
 			}
 		}
@@ -259,19 +211,19 @@ func TestExactlyOneRacingWriterWins(t *testing.T) {
 
 func TestUploadThenFetch(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store.Store) {
-		ctx, file := t.Context(), scratch(t, "rows")
+		ctx, file := t.Context(), storetest.TempFile(t, "rows")
 		require.NoError(t, store.Upload(ctx, s, "t/part.parquet", file))
-		require.ErrorIs(t, store.Upload(ctx, s, "t/part.parquet", scratch(t, "other")), store.ErrPrecondition)
-		require.Equal(t, "rows", fileContent(t, file))
+		require.ErrorIs(t, store.Upload(ctx, s, "t/part.parquet", storetest.TempFile(t, "other")), store.ErrPrecondition)
+		require.Equal(t, "rows", storetest.ReadFile(t, file))
 		require.NoError(t, os.Remove(file))
 
-		cache := store.NewCache(t.TempDir(), 1<<20)
-		paths, release, err := cache.Fetch(ctx, store.Sub(s, "t"), []string{"part.parquet", "part.parquet"})
+		c := cache.New(t.TempDir(), 1<<20)
+		paths, release, err := c.Fetch(ctx, store.Sub(s, "t"), []string{"part.parquet", "part.parquet"})
 		require.NoError(t, err)
 		defer release()
-		require.Equal(t, "rows", fileContent(t, paths[0]))
+		require.Equal(t, "rows", storetest.ReadFile(t, paths[0]))
 		require.Equal(t, paths[0], paths[1])
-		_, _, err = cache.Fetch(ctx, s, []string{"t/part.parquet", "t/gone.parquet"})
+		_, _, err = c.Fetch(ctx, s, []string{"t/part.parquet", "t/gone.parquet"})
 		require.ErrorIs(t, err, store.ErrNotFound)
 		require.ErrorContains(t, err, "gone.parquet")
 	})
@@ -283,6 +235,6 @@ func TestCancelledCallsChangeNothing(t *testing.T) {
 		cancel()
 		_, err := store.Write(ctx, s, "x", []byte("x"), store.Absent)
 		require.ErrorIs(t, err, context.Canceled)
-		require.Empty(t, names(t, s, store.Range{}))
+		require.Empty(t, storetest.Names(t, s, store.Range{}))
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"cloud.google.com/go/storage"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -21,9 +21,6 @@ const (
 	// listAbove is the number of objects from which one listing is cheaper than a request for each.
 	listAbove = 64
 )
-
-// URIOf returns the absolute path or the gs:// URI of an object or a folder.
-func URIOf(s Store, name string) string { return join(s.URI(), name) }
 
 // Tails is the part of a store that reads the end of an object without the rest.
 // A wrapper passes it on through Tail. One that does not is still correct, but reads it all.
@@ -51,30 +48,7 @@ func Tail(ctx context.Context, s Store, name string, length int64) (data []byte,
 	if err == nil {
 		data, err = io.ReadAll(r)
 	}
-	return data, info.Size, describe(err, "reading", s, name)
-}
-
-func (s sub) Tail(ctx context.Context, name string, length int64) ([]byte, int64, error) {
-	return Tail(ctx, s.base, s.prefix+name, length)
-}
-
-func (g *gcs) Tail(ctx context.Context, name string, length int64) (data []byte, size int64, err error) {
-	if err = checkName(name); err == nil {
-		err = g.call(ctx, func(dog *watchdog, bucket *storage.BucketHandle) error {
-			body, err := bucket.Object(name).NewRangeReader(dog.ctx, -length, -1)
-			if err != nil {
-				return err
-			}
-			defer body.Close()
-			size = body.Attrs.Size
-			data, err = io.ReadAll(body)
-			return err
-		})
-	}
-	if errors.Is(err, storage.ErrObjectNotExist) {
-		err = g.notFound(ctx, name)
-	}
-	return data, size, describe(err, "reading", g, name)
+	return data, info.Size, Describe(err, "reading", s, name)
 }
 
 // Ending reads an immutable object from its end, as one does for a footer, and fetches no more than that takes.
@@ -125,7 +99,7 @@ func Exist(ctx context.Context, s Store, names []string) error {
 			found[info.Name] = true
 		}
 		if at := slices.IndexFunc(names, func(name string) bool { return !found[name] }); at >= 0 {
-			return describe(ErrNotFound, "reading", s, names[at])
+			return Describe(ErrNotFound, "reading", s, names[at])
 		}
 		return nil
 	}
@@ -146,21 +120,9 @@ func inParallel(ctx context.Context, names []string, each func(ctx context.Conte
 	return group.Wait()
 }
 
-// Settle makes an object that another process wrote as durable as Put would have.
-func Settle(s Store, name string) error {
-	if !IsLocal(s.URI()) {
-		return nil
-	}
-	for at := name; ; at = path.Dir(at) {
-		if err := syncPath(filepath.Join(s.URI(), at)); err != nil || at == "." {
-			return describe(err, "writing", s, name)
-		}
-	}
-}
-
 // RemoveFolder deletes a folder and all in it.
 func RemoveFolder(ctx context.Context, s Store, folder string) error {
-	if err := checkName(folder); err != nil {
+	if err := CheckName(folder); err != nil {
 		return err
 	}
 	infos, err := s.List(ctx, Range{Prefix: folder + "/"})
@@ -168,7 +130,7 @@ func RemoveFolder(ctx context.Context, s Store, folder string) error {
 		return err
 	}
 	if isFolder(s) {
-		return describe(os.RemoveAll(filepath.Join(s.URI(), folder)), "deleting", s, folder)
+		return Describe(os.RemoveAll(filepath.Join(s.URI(), folder)), "deleting", s, folder)
 	}
 	names := make([]string, len(infos))
 	for i, info := range infos {
@@ -177,12 +139,14 @@ func RemoveFolder(ctx context.Context, s Store, folder string) error {
 	return inParallel(ctx, names, func(ctx context.Context, name string) error { return s.Delete(ctx, name, Current) })
 }
 
-// isFolder reports whether the store is just what its path holds. A wrapper may keep writes from that folder.
+// Folder marks a store that is just what its path holds. A wrapper is none, since it may keep writes from that folder.
+type Folder interface{ IsFolder() }
+
 func isFolder(s Store) bool {
 	if part, ok := s.(sub); ok {
 		return isFolder(part.base)
 	}
-	_, ok := s.(*local)
+	_, ok := s.(Folder)
 	return ok
 }
 
@@ -205,4 +169,17 @@ func Download(ctx context.Context, s Store, name, localPath string) (string, err
 		return "", fmt.Errorf("downloading %s: %w", URIOf(s, name), err)
 	}
 	return localPath, nil
+}
+
+// RemoveEmpty removes the empty folders above a deleted object, up to and including top, which ends in a slash.
+// It is for folders that nobody will write to again. A bucket has none.
+func RemoveEmpty(s Store, top, name string) {
+	if !isFolder(s) || CheckName(name) != nil {
+		return
+	}
+	for folder := path.Dir(name); strings.HasPrefix(folder+"/", top); folder = path.Dir(folder) {
+		if os.Remove(filepath.Join(s.URI(), folder)) != nil {
+			return
+		}
+	}
 }

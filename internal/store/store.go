@@ -1,4 +1,3 @@
-// Package store reads and writes objects in a local folder or a GCS bucket.
 package store
 
 import (

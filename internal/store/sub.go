@@ -20,7 +20,7 @@ type sub struct {
 	prefix string
 }
 
-func (s sub) URI() string { return join(s.base.URI(), strings.TrimSuffix(s.prefix, "/")) }
+func (s sub) URI() string { return URIOf(s.base, strings.TrimSuffix(s.prefix, "/")) }
 
 func (s sub) relative(info Info) Info {
 	info.Name = strings.TrimPrefix(info.Name, s.prefix)
@@ -59,4 +59,8 @@ func (s sub) Upload(ctx context.Context, name, localPath string) error {
 
 func (s sub) Locate(ctx context.Context, name string) (string, error) {
 	return Locate(ctx, s.base, s.prefix+name)
+}
+
+func (s sub) Tail(ctx context.Context, name string, length int64) ([]byte, int64, error) {
+	return Tail(ctx, s.base, s.prefix+name, length)
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/duckdb"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
+	"github.com/atlas/atlas/internal/store/cache"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
@@ -48,7 +50,7 @@ type fixture struct {
 func newTable(t *testing.T, decl pipeline.Table) *fixture { return newTableAt(t, t.TempDir(), decl) }
 
 func newTableAt(t *testing.T, uri string, decl pipeline.Table) *fixture {
-	s, err := store.Open(t.Context(), uri)
+	s, err := backend.Open(t.Context(), uri)
 	require.NoError(t, err)
 	return &fixture{t: t, decl: decl, store: s}
 }
@@ -70,7 +72,7 @@ func (f *fixture) try(work func(context.Context, harness.Table) error) error {
 	require.NoError(f.t, err)
 	session, err := e.Session(ctx)
 	require.NoError(f.t, err)
-	ws := &table.Workspace{Session: session, Cache: store.NewCache(f.t.TempDir(), 1<<30), Scratch: f.t.TempDir()}
+	ws := &table.Workspace{Session: session, Cache: cache.New(f.t.TempDir(), 1<<30), Scratch: f.t.TempDir()}
 	defer func() { require.NoError(f.t, ws.Close()) }()
 	f.fetched = nil
 	log := delta.Open(storetest.Hook(f.store, func(op, name string, call func() error) error {

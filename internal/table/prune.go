@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/store"
 )
 
 const (
@@ -34,7 +34,7 @@ type selection struct {
 func (t *Table) prune(ctx context.Context, snap *delta.Snapshot, files []member, restrictions []Restriction) (selection, error) {
 	s, most := selection{files: files}, 0
 	for _, r := range restrictions {
-		if len(s.files) == 0 || len(snap.Files) == 1 && snap.Files[0].Size < cheapFileSize && store.IsLocal(t.Log.Store().URI()) {
+		if len(s.files) == 0 || len(snap.Files) == 1 && snap.Files[0].Size < cheapFileSize && location.IsLocal(t.Log.Store().URI()) {
 			break
 		}
 		field, ok := snap.Schema.Find(r.Column)

@@ -11,6 +11,7 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/local"
 )
 
 // A remote engine reads and writes a table's files where they are. This process sees only their footers.
@@ -70,7 +71,7 @@ func (t *Table) adopt(ctx context.Context, f engine.File, columns schema.Schema)
 	if err != nil {
 		return delta.File{}, fmt.Errorf("%s: %w", f.Path, err)
 	}
-	return delta.File{Path: name, PartitionValues: f.Partition, Size: ending.Size, Stats: stats}, store.Settle(s, name)
+	return delta.File{Path: name, PartitionValues: f.Partition, Size: ending.Size, Stats: stats}, local.Settle(s, name)
 }
 
 func nameIn(s store.Store, uri string) (string, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
@@ -48,7 +49,7 @@ func interrupt(l *harness.Lake, other func(*harness.Lake)) {
 	quiet.Open = nil
 	once := sync.OnceFunc(func() { other(&quiet) })
 	l.Open = func(ctx context.Context, uri string) (store.Store, error) {
-		s, err := store.Open(ctx, uri)
+		s, err := backend.Open(ctx, uri)
 		return storetest.Hook(s, func(op, name string, call func() error) error {
 			if op == storetest.Put && strings.HasPrefix(name, "tables/regions/") {
 				once()

@@ -15,12 +15,13 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/cache"
 )
 
 // Workspace is what one step works with. It is for one goroutine.
 type Workspace struct {
 	Session engine.Session
-	Cache   *store.Cache
+	Cache   *cache.Cache
 	// Scratch is a folder that the owner removes after Close.
 	Scratch string
 	// Shared is a scratch place that a remote engine reaches too, and that the owner empties after Close.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // Options configure a Cluster.
@@ -27,7 +28,7 @@ type Options struct {
 	TLS *tls.Config
 	// Shadow is DuckDB.
 	Shadow engine.Engine
-	// Open opens the folders that the cluster writes. Nil means store.Open.
+	// Open opens the folders that the cluster writes. Nil means backend.Open.
 	Open func(ctx context.Context, uri string) (store.Store, error)
 }
 
@@ -41,7 +42,7 @@ type Cluster struct {
 // Open checks the options. Nobody is contacted before a session has something to run.
 func Open(o Options) (*Cluster, error) {
 	if o.Open == nil {
-		o.Open = store.Open
+		o.Open = backend.Open
 	}
 	address, err := parseAddress(o.Address)
 	if err != nil {

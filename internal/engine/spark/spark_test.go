@@ -13,7 +13,7 @@ import (
 	"github.com/atlas/atlas/internal/engine/enginetest"
 	"github.com/atlas/atlas/internal/engine/spark"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
-	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // cluster gives each session a scratch folder.
@@ -24,7 +24,7 @@ type cluster struct {
 }
 
 func (c cluster) Session(ctx context.Context) (engine.Session, error) {
-	scratch, err := store.Open(ctx, c.t.TempDir())
+	scratch, err := backend.Open(ctx, c.t.TempDir())
 	require.NoError(c.t, err)
 	return c.Cluster.Session(ctx, scratch)
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
@@ -27,12 +28,8 @@ const (
 	WorkDir = "/out"
 )
 
-const (
-	bucketScheme = "gs://"
-	trialScheme  = "cache://"
-	// TrialLake is the lake where none is named.
-	TrialLake = trialScheme + "default"
-)
+// TrialLake is the lake where none is named.
+const TrialLake = location.Volume + "://default"
 
 var volumeName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
@@ -102,7 +99,7 @@ type Session struct {
 func New(c Config) (*Session, error) {
 	c.Lake = cmp.Or(c.Lake, TrialLake)
 	s := &Session{config: c, lake: c.Lake, source: c.Source}
-	if !InBucket(c.Lake) {
+	if !location.InBucket(c.Lake) {
 		volume, folder, ok := s.trial(c.Lake)
 		if !ok {
 			return nil, fault.Usage.Errorf("--lake is %q, and a container cannot write there: give gs://bucket/prefix, "+
@@ -115,7 +112,7 @@ func New(c Config) (*Session, error) {
 		return nil, fault.Usage.Errorf("give --source or --source-dir, not both")
 	case c.SourceDir:
 		s.source = c.Root + SourceDir
-	case c.Source != "" && !InBucket(c.Source):
+	case c.Source != "" && !location.InBucket(c.Source):
 		return nil, fault.Usage.Errorf("--source is %q, and must be gs://bucket/prefix or a folder inside the project: "+
 			"give any other folder as --source-dir", c.Source)
 	}
@@ -125,11 +122,8 @@ func New(c Config) (*Session, error) {
 	return s, nil
 }
 
-// InBucket tells whether a lake or a source is in GCS.
-func InBucket(uri string) bool { return strings.HasPrefix(uri, bucketScheme) }
-
 func bucket(uri string) string {
-	if InBucket(uri) {
+	if location.InBucket(uri) {
 		return uri
 	}
 	return ""
@@ -137,8 +131,8 @@ func bucket(uri string) string {
 
 // trial finds the lake cache://NAME.
 func (s *Session) trial(uri string) (volume, folder string, ok bool) {
-	volume, ok = strings.CutPrefix(uri, trialScheme)
-	return volume, path.Join(s.config.Root+VolumesDir, volume, "lake"), ok && volumeName.MatchString(volume)
+	scheme, volume := location.Cut(uri)
+	return volume, path.Join(s.config.Root+VolumesDir, volume, "lake"), scheme == location.Volume && volumeName.MatchString(volume)
 }
 
 // Graph asks the binary for its pipelines, once, and checks the host's secrets against them.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/protocol/summary"
 )
@@ -62,7 +63,7 @@ func (s *Session) Run(ctx context.Context, names []string, o schedule.Options) O
 		}
 		replay := s.replay(record)
 		// The folder in a container means nothing to the caller.
-		if !InBucket(s.lake) {
+		if !location.InBucket(s.lake) {
 			record.Lake = s.config.Lake
 		}
 		summary.Text(&text, record)
@@ -131,13 +132,13 @@ func (s *Session) replay(r schedule.Record) string {
 		fmt.Fprintf(&commands, "git checkout %s\n", r.Revision)
 		call += " --revision " + r.Revision
 	}
-	if InBucket(s.lake) || InBucket(s.source) {
+	if location.InBucket(s.lake) || location.InBucket(s.source) {
 		call += ` --google-credentials "file://$HOME/.config/gcloud/application_default_credentials.json"`
 	}
 	if s.config.SourceDir {
 		source = " --source-dir SOURCE_FOLDER"
 	}
-	if InBucket(s.lake) {
+	if location.InBucket(s.lake) {
 		fmt.Fprintf(&commands, "atlas replay %s --lake %s%s\n# or, in a container:\n", id, lake, strings.Replace(source, "-dir", "", 1))
 	}
 	fmt.Fprintf(&commands, "%s replay --run %s --lake %s%s\n", call, id, lake, source)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -53,7 +54,7 @@ func (e executor) process(request schedule.Request) (Process, error) {
 	}
 	p := Process{
 		Title: fmt.Sprint(request.Step, " ", request.Pipeline), Args: []string{"step"}, Stdin: string(stdin),
-		Google: InBucket(e.lake), Volumes: e.volumes,
+		Google: location.InBucket(e.lake), Volumes: e.volumes,
 	}
 	for _, owner := range e.pipelines.Pipelines {
 		for _, n := range owner.Blocks {
@@ -73,7 +74,7 @@ func (e executor) process(request schedule.Request) (Process, error) {
 				p.Secrets = append(p.Secrets, e.held([]string{schedule.TokenVariable})...)
 			}
 			p.Source = p.Source || n.UsesSource && e.config.SourceDir
-			p.Google = p.Google || n.UsesSource && InBucket(e.source)
+			p.Google = p.Google || n.UsesSource && location.InBucket(e.source)
 		}
 	}
 	return p, nil

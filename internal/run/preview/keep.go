@@ -12,8 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // copies is how many objects are copied at once.
@@ -22,15 +24,15 @@ const copies = 16
 // CheckKeep refuses a place to keep a lake in, unless it is a local folder, new or empty, outside the given lake.
 // It returns the absolute path.
 func CheckKeep(ctx context.Context, dir, lake string) (string, error) {
-	if !store.IsLocal(dir) {
+	if !location.IsLocal(dir) {
 		return "", fault.Usage.Errorf("--keep takes a local folder")
 	}
-	s, err := store.Open(ctx, dir)
+	s, err := backend.Open(ctx, dir)
 	if err != nil {
 		return "", err
 	}
 	dir = s.URI()
-	if inside, err := filepath.Rel(lake, dir); store.IsLocal(lake) && err == nil && filepath.IsLocal(inside) {
+	if inside, err := filepath.Rel(lake, dir); location.IsLocal(lake) && err == nil && filepath.IsLocal(inside) {
 		return "", fault.Usage.Errorf("--keep: %s lies in the lake, which a replay leaves alone: name a folder elsewhere", dir)
 	}
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {

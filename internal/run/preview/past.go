@@ -15,6 +15,7 @@ import (
 
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/local"
 )
 
 // Past makes stores in which tables end at chosen versions, and whose writes stay in a scratch folder.
@@ -47,7 +48,7 @@ func (p *Past) Of(s store.Store) store.Store {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.stores[s.URI()] == nil {
-		p.stores[s.URI()] = tracked{store.Overlay(view{s, p}, filepath.Join(p.scratch, strconv.Itoa(len(p.stores)))), p}
+		p.stores[s.URI()] = tracked{local.Overlay(view{s, p}, filepath.Join(p.scratch, strconv.Itoa(len(p.stores)))), p}
 	}
 	return p.stores[s.URI()]
 }

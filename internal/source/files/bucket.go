@@ -8,6 +8,7 @@ import (
 
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // bucket is a place in GCS.
@@ -17,7 +18,7 @@ type bucket struct {
 }
 
 func newBucket(ctx context.Context, root string, want selection) (place, error) {
-	s, err := store.Open(ctx, root)
+	s, err := backend.Open(ctx, root)
 	if err != nil {
 		return nil, err
 	}

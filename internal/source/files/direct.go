@@ -16,6 +16,7 @@ import (
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/stage"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // LineFormat is a Format whose plain files a cluster can read.
@@ -166,7 +167,7 @@ func explain(reasons stage.NotPlain) []string {
 	return sentences
 }
 
-func (f *folder) objects(ctx context.Context) (store.Store, error) { return store.Open(ctx, f.root) }
+func (f *folder) objects(ctx context.Context) (store.Store, error) { return backend.Open(ctx, f.root) }
 
 func (f *folder) check(ctx context.Context, o source.Object) error {
 	now := o

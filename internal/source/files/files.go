@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/stage"
 )
@@ -62,11 +63,11 @@ type place interface {
 
 // Spec implements source.Source.
 func (s Source) Spec() (source.Spec, error) {
-	spec := source.Spec{Label: s.Path, UsesRoot: !strings.Contains(s.Path, "://")}
+	spec := source.Spec{Label: s.Path, UsesRoot: !location.HoldsURI(s.Path)}
 	err, identity := s.Err, s.Path
 	switch {
 	case err != nil:
-	case isURL(s.Path):
+	case location.IsWeb(s.Path):
 		if spec.Label, err = publicURL(s.Path); err == nil && s.Marker != "" {
 			err = errors.New("a URL cannot have a Marker")
 		}
@@ -98,19 +99,19 @@ func (s Source) place(ctx context.Context, env source.Env) (place, error) {
 	if _, err := s.Spec(); err != nil {
 		return nil, err
 	}
-	if isURL(s.Path) {
+	if location.IsWeb(s.Path) {
 		return newWeb(s, env)
 	}
 	root, glob := env.Root, s.Path
-	if rest, ok := strings.CutPrefix(s.Path, "gs://"); ok {
-		name, rest, _ := strings.Cut(rest, "/")
-		root, glob = "gs://"+name, rest
+	if location.InBucket(s.Path) {
+		name, rest := location.CutBucket(s.Path)
+		root, glob = location.Bucket(name), rest
 	}
 	want := selection{pattern: newPattern(glob), marker: s.Marker}
 	switch {
 	case root == "":
 		return nil, fault.Usage.Errorf("%s is relative to --source, which is not given", s.Path)
-	case strings.HasPrefix(root, "gs://"):
+	case location.InBucket(root):
 		return newBucket(ctx, root, want)
 	}
 	return &folder{root: root, selection: want, previous: env.Previous}, nil

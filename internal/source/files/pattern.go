@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/atlas/atlas/internal/base/location"
 )
 
 // pattern is a glob, split at its slashes. The segment ** stands for any number of folders.
@@ -20,11 +22,12 @@ func newPattern(glob string) pattern {
 }
 
 func checkPattern(glob string) error {
-	rest, inBucket := strings.CutPrefix(glob, "gs://")
+	_, rest := location.Cut(glob)
+	inBucket := location.InBucket(glob)
 	switch {
 	case glob == "":
 		return errors.New("the source needs a Path")
-	case strings.Contains(rest, "://"):
+	case location.HoldsURI(rest) || location.HoldsURI(glob) && !inBucket:
 		return errors.New("the Path must be relative to --source, or start with gs://, http:// or https://")
 	case strings.HasSuffix(rest, "/") || inBucket && !strings.Contains(rest, "/"):
 		return fmt.Errorf("the Path %q names a folder: end it with a pattern, such as *.csv", glob)

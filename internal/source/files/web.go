@@ -27,10 +27,6 @@ const (
 	longest = 2 * time.Hour
 )
 
-func isURL(path string) bool {
-	return strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://")
-}
-
 // publicURL returns a URL without the parts that can hold credentials.
 func publicURL(raw string) (string, error) {
 	u, err := url.Parse(raw)

@@ -14,6 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -159,7 +160,7 @@ func (t Table) Put(ctx context.Context, decl pipeline.Table, query string, overw
 // Store opens the lake's objects, bypassing Open.
 func (l *Lake) Store() store.Store {
 	l.tb.Helper()
-	s, err := store.Open(l.tb.Context(), l.URI)
+	s, err := backend.Open(l.tb.Context(), l.URI)
 	require.NoError(l.tb, err)
 	return s
 }

@@ -1,4 +1,4 @@
-package store_test
+package cache_test
 
 import (
 	"os"
@@ -12,14 +12,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/cache"
 	"github.com/atlas/atlas/internal/store/storetest"
 )
 
 // tenObjects returns a bucket whose objects "0" to "9" hold 100 of their digit, and a count of its downloads.
 func tenObjects(t *testing.T) (store.Store, *atomic.Int64) {
-	s, gets := newGCS(t), new(atomic.Int64)
+	s, gets := storetest.NewGCS(t), new(atomic.Int64)
 	for i := range 10 {
-		put(t, s, strconv.Itoa(i), strings.Repeat(strconv.Itoa(i), 100), store.Absent)
+		storetest.Write(t, s, strconv.Itoa(i), strings.Repeat(strconv.Itoa(i), 100), store.Absent)
 	}
 	return storetest.Hook(s, func(op, _ string, call func() error) error {
 		if op == storetest.Get {
@@ -29,12 +30,12 @@ func tenObjects(t *testing.T) (store.Store, *atomic.Int64) {
 	}), gets
 }
 
-func use(t *testing.T, cache *store.Cache, s store.Store, objects ...string) {
+func use(t *testing.T, c *cache.Cache, s store.Store, objects ...string) {
 	t.Helper()
 	for _, name := range objects {
-		paths, release, err := cache.Fetch(t.Context(), s, []string{name})
+		paths, release, err := c.Fetch(t.Context(), s, []string{name})
 		require.NoError(t, err)
-		require.Equal(t, strings.Repeat(name, 100), fileContent(t, paths[0]))
+		require.Equal(t, strings.Repeat(name, 100), storetest.ReadFile(t, paths[0]))
 		release()
 	}
 }
@@ -42,14 +43,14 @@ func use(t *testing.T, cache *store.Cache, s store.Store, objects ...string) {
 func TestCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 	s, gets := tenObjects(t)
 	dir := t.TempDir()
-	use(t, store.NewCache(dir, 350), s, "0", "1", "2", "0", "3")
+	use(t, cache.New(dir, 350), s, "0", "1", "2", "0", "3")
 	require.EqualValues(t, 4, gets.Load())
-	another := store.NewCache(dir, 350)
+	another := cache.New(dir, 350)
 	use(t, another, s, "0", "2", "3")
 	require.EqualValues(t, 4, gets.Load())
 	use(t, another, s, "1")
 	require.EqualValues(t, 5, gets.Load())
-	require.Len(t, names(t, open(t, dir), store.Range{}), 3)
+	require.Len(t, storetest.Names(t, storetest.Open(t, dir), store.Range{}), 3)
 }
 
 func TestFilesInUseOutliveEviction(t *testing.T) {
@@ -59,7 +60,7 @@ func TestFilesInUseOutliveEviction(t *testing.T) {
 	held := make([][]string, 3)
 	for i := range held {
 		group.Go(func() error {
-			paths, release, err := store.NewCache(dir, 150).Fetch(t.Context(), s, strings.Split("0123456789", ""))
+			paths, release, err := cache.New(dir, 150).Fetch(t.Context(), s, strings.Split("0123456789", ""))
 			held[i] = paths
 			t.Cleanup(release)
 			return err
@@ -68,23 +69,23 @@ func TestFilesInUseOutliveEviction(t *testing.T) {
 	require.NoError(t, group.Wait())
 	crashed := filepath.Join(dir, "in-use", "crashed")
 	require.NoError(t, os.Mkdir(crashed, 0o700))
-	use(t, store.NewCache(dir, 150), s, "0", "1")
+	use(t, cache.New(dir, 150), s, "0", "1")
 	require.NoDirExists(t, crashed)
 	for _, paths := range held {
 		for i, path := range paths {
-			require.Equal(t, strings.Repeat(strconv.Itoa(i), 100), fileContent(t, path))
+			require.Equal(t, strings.Repeat(strconv.Itoa(i), 100), storetest.ReadFile(t, path))
 		}
 	}
 }
 
 func TestKeepSavesADownloadForThatStoreAlone(t *testing.T) {
 	s, gets := tenObjects(t)
-	cache, file := store.NewCache(t.TempDir(), 1000), scratch(t, strings.Repeat("x", 100))
+	c, file := cache.New(t.TempDir(), 1000), storetest.TempFile(t, strings.Repeat("x", 100))
 	require.NoError(t, store.Upload(t.Context(), s, "x", file))
-	cache.Keep(s, "x", file)
+	c.Keep(s, "x", file)
 	require.NoError(t, os.Remove(file))
-	use(t, cache, s, "x")
+	use(t, c, s, "x")
 	require.Zero(t, gets.Load())
-	_, _, err := cache.Fetch(t.Context(), newGCS(t), []string{"x"})
+	_, _, err := c.Fetch(t.Context(), storetest.NewGCS(t), []string{"x"})
 	require.ErrorIs(t, err, store.ErrNotFound)
 }

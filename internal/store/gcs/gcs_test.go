@@ -1,4 +1,4 @@
-package store_test
+package gcs_test
 
 import (
 	"bytes"
@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/gcs"
 	"github.com/atlas/atlas/internal/store/storetest"
 )
 
@@ -54,7 +55,7 @@ func faultyGCS(t *testing.T) (store.Store, *proxy) {
 	t.Cleanup(server.Close)
 	t.Setenv("STORAGE_EMULATOR_HOST", server.URL)
 	bucket, _, _ := strings.Cut(strings.TrimPrefix(uri, "gs://"), "/")
-	return store.ImpatientGCS(bucket, time.Second), p
+	return gcs.Impatient(bucket, time.Second), p
 }
 
 func (p *proxy) next(r *http.Request) (m mishap) {
@@ -122,7 +123,7 @@ func TestALostReplyIsRecognised(t *testing.T) {
 	expect := store.Absent
 	for _, text := range []string{"created", "replaced"} {
 		p.plan(loseReply(func() {}))
-		expect = put(t, s, "x", text, expect).Generation
+		expect = storetest.Write(t, s, "x", text, expect).Generation
 		require.Equal(t, "POST POST GET", p.seen())
 		data, info, err := store.Read(t.Context(), s, "x")
 		require.NoError(t, err)
@@ -131,12 +132,12 @@ func TestALostReplyIsRecognised(t *testing.T) {
 	}
 	p.plan(loseReply(func() {}))
 	require.NoError(t, s.Delete(t.Context(), "x", expect))
-	require.Empty(t, names(t, s, store.Range{}))
+	require.Empty(t, storetest.Names(t, s, store.Range{}))
 }
 
 func TestAnotherWritersEqualBytesAreNotOurs(t *testing.T) {
 	s, p := faultyGCS(t)
-	put(t, s, "x", "same", store.Absent)
+	storetest.Write(t, s, "x", "same", store.Absent)
 	p.plan(loseReply(func() {}))
 	_, err := store.Write(t.Context(), s, "x", []byte("same"), store.Absent)
 	require.ErrorIs(t, err, store.ErrPrecondition)
@@ -144,7 +145,7 @@ func TestAnotherWritersEqualBytesAreNotOurs(t *testing.T) {
 
 func TestAWriteThatWasBuiltUponIsNotCalledRefused(t *testing.T) {
 	s, p := faultyGCS(t)
-	first := put(t, s, "x", "1", store.Absent)
+	first := storetest.Write(t, s, "x", "1", store.Absent)
 	p.plan(loseReply(func() {
 		_, info, _ := store.Read(t.Context(), s, "x")
 		_, _ = store.Write(t.Context(), s, "x", []byte("3"), info.Generation)
@@ -152,16 +153,16 @@ func TestAWriteThatWasBuiltUponIsNotCalledRefused(t *testing.T) {
 	_, err := store.Write(t.Context(), s, "x", []byte("2"), first.Generation)
 	require.ErrorContains(t, err, "outcome is unknown")
 	require.NotErrorIs(t, err, store.ErrPrecondition)
-	require.Equal(t, "3", content(t, s, "x"))
+	require.Equal(t, "3", storetest.Read(t, s, "x"))
 }
 
 // The retry of an unconditional delete would remove the bookmark that was written in the meantime.
 func TestARetriedDeleteSparesANewerObject(t *testing.T) {
 	s, p := faultyGCS(t)
-	put(t, s, "x", "old", store.Absent)
+	storetest.Write(t, s, "x", "old", store.Absent)
 	p.plan(pass, loseReply(func() { _, _ = store.Write(t.Context(), s, "x", []byte("new"), store.Absent) }))
 	require.NoError(t, s.Delete(t.Context(), "x", store.Current))
-	require.Equal(t, "new", content(t, s, "x"))
+	require.Equal(t, "new", storetest.Read(t, s, "x"))
 }
 
 func TestPassingFaultsAreRetried(t *testing.T) {
@@ -169,14 +170,14 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 	text := strings.Repeat("0123456789", 100_000)
 	p.plan(status(503), status(429), stall)
 	start := time.Now()
-	info := put(t, s, "x", text, store.Absent)
+	info := storetest.Write(t, s, "x", text, store.Absent)
 	require.Equal(t, "POST POST POST POST", p.seen())
 	require.Greater(t, time.Since(start), 1300*time.Millisecond, "the stall and three pauses")
 
 	p.plan(status(500), halfReply(cut), status(503), halfReply(stall))
-	require.Equal(t, text, content(t, s, "x"))
+	require.Equal(t, text, storetest.Read(t, s, "x"))
 	p.plan(status(429), halfReply(cut))
-	require.Equal(t, []string{"x"}, names(t, s, store.Range{}))
+	require.Equal(t, []string{"x"}, storetest.Names(t, s, store.Range{}))
 	p.plan(status(503))
 	require.NoError(t, s.Delete(t.Context(), "x", info.Generation))
 	require.Equal(t, "DELETE DELETE", p.seen())
@@ -184,7 +185,7 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 
 func TestADamagedDownloadIsAnError(t *testing.T) {
 	s, p := faultyGCS(t)
-	put(t, s, "x", "abcdef", store.Absent)
+	storetest.Write(t, s, "x", "abcdef", store.Absent)
 	p.plan(halfReply(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, "XYZ") }))
 	_, _, err := store.Read(t.Context(), s, "x")
 	require.Regexp(t, "CRC|checksum", err)
@@ -205,7 +206,7 @@ func TestForbiddenIsNeverNotFound(t *testing.T) {
 
 func TestAMissingBucketIsNotAnEmptyLake(t *testing.T) {
 	storetest.GCS(t)
-	for _, call := range everyCall(t, open(t, "gs://misspelt/lake")) {
+	for _, call := range everyCall(t, storetest.Open(t, "gs://misspelt/lake")) {
 		err := call()
 		require.ErrorContains(t, err, "the bucket misspelt does not exist")
 		require.NotErrorIs(t, err, store.ErrNotFound)
@@ -225,7 +226,7 @@ func everyCall(t *testing.T, s store.Store) []func() error {
 
 // "gcloud storage cp --gzip-local" stores a file compressed under its plain name.
 func TestAnObjectWithContentEncodingReadsAsTheOriginal(t *testing.T) {
-	s, text := newGCS(t), strings.Repeat("a,b\n", 10_000)
+	s, text := storetest.NewGCS(t), strings.Repeat("a,b\n", 10_000)
 	client, err := storage.NewClient(t.Context())
 	require.NoError(t, err)
 	defer client.Close()

@@ -1,4 +1,5 @@
-package store
+// Package gcs is the store in a bucket of Google Cloud Storage.
+package gcs
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -16,13 +18,19 @@ import (
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/iterator"
 
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/retry"
+	"github.com/atlas/atlas/internal/store"
 )
 
 // writeKey is the object metadata by which a writer knows its own object after a lost reply.
 const writeKey = "atlas-write"
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+var (
+	castagnoli    = crc32.MakeTable(crc32.Castagnoli)
+	bucketPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+)
 
 // gcs is a whole bucket. Sub narrows it to a prefix.
 type gcs struct {
@@ -32,7 +40,17 @@ type gcs struct {
 	found atomic.Bool
 }
 
-func (g *gcs) URI() string { return "gs://" + g.bucket }
+// Open returns the store at gs://bucket/prefix. It contacts nobody.
+func Open(uri string) (store.Store, error) {
+	bucket, prefix := location.CutBucket(uri)
+	prefix = strings.TrimRight(prefix, "/")
+	if !bucketPattern.MatchString(bucket) || prefix != "" && store.CheckName(prefix) != nil {
+		return nil, fault.Usage.Errorf("%q is not a GCS location: write gs://bucket/prefix", uri)
+	}
+	return store.Sub(&gcs{bucket: bucket, patience: defaultPatience}, prefix), nil
+}
+
+func (g *gcs) URI() string { return location.Bucket(g.bucket) }
 
 // call runs a request until it succeeds or its fault is one that will not pass.
 func (g *gcs) call(ctx context.Context, request func(*watchdog, *storage.BucketHandle) error) error {
@@ -67,24 +85,26 @@ func (g *gcs) noBucket() error {
 // permission on the bucket itself.
 func (g *gcs) notFound(ctx context.Context, name string) error {
 	if !g.found.Load() {
-		if _, err := g.list(ctx, Range{Prefix: name, Shallow: true}); err != nil {
+		if _, err := g.list(ctx, store.Range{Prefix: name, Shallow: true}); err != nil {
 			return err
 		}
 	}
-	return ErrNotFound
+	return store.ErrNotFound
 }
 
-func objectInfo(attrs *storage.ObjectAttrs) Info {
-	return Info{
+func objectInfo(attrs *storage.ObjectAttrs) store.Info {
+	return store.Info{
 		Name: attrs.Name, Size: attrs.Size, Modified: attrs.Updated.UTC(),
 		Generation: generationOf(attrs.Generation), Checksum: fmt.Sprintf("%08x", attrs.CRC32C),
 	}
 }
 
-func generationOf(number int64) Generation { return Generation(strconv.FormatInt(number, 10)) }
+func generationOf(number int64) store.Generation {
+	return store.Generation(strconv.FormatInt(number, 10))
+}
 
-// number returns 0 for a generation that GCS did not issue.
-func (g Generation) number() int64 {
+// numberOf returns 0 for a generation that GCS did not issue.
+func numberOf(g store.Generation) int64 {
 	number, err := strconv.ParseInt(string(g), 10, 64)
 	if err != nil {
 		return 0
@@ -103,15 +123,15 @@ func (g *gcs) attrs(ctx context.Context, name string) (attrs *storage.ObjectAttr
 	return attrs, err
 }
 
-func (g *gcs) List(ctx context.Context, r Range) ([]Info, error) {
-	if err := checkPrefix(r.Prefix); err != nil {
-		return nil, describe(err, "listing", g, "")
+func (g *gcs) List(ctx context.Context, r store.Range) ([]store.Info, error) {
+	if err := store.CheckPrefix(r.Prefix); err != nil {
+		return nil, store.Describe(err, "listing", g, "")
 	}
 	infos, err := g.list(ctx, r)
-	return infos, describe(err, "listing", g, r.Prefix)
+	return infos, store.Describe(err, "listing", g, r.Prefix)
 }
 
-func (g *gcs) list(ctx context.Context, r Range) ([]Info, error) {
+func (g *gcs) list(ctx context.Context, r store.Range) ([]store.Info, error) {
 	query := storage.Query{Prefix: r.Prefix, StartOffset: r.From, Projection: storage.ProjectionNoACL}
 	if r.Shallow {
 		query.Delimiter = "/"
@@ -119,7 +139,7 @@ func (g *gcs) list(ctx context.Context, r Range) ([]Info, error) {
 	if err := query.SetAttrSelection([]string{"Name", "Size", "Updated", "Generation", "CRC32C"}); err != nil {
 		return nil, err
 	}
-	var infos []Info
+	var infos []store.Info
 	var last string
 	err := g.call(ctx, func(dog *watchdog, bucket *storage.BucketHandle) error {
 		query.StartOffset = max(query.StartOffset, last) // A retry goes on where the last attempt stopped.
@@ -133,7 +153,7 @@ func (g *gcs) list(ctx context.Context, r Range) ([]Info, error) {
 			// Folders come without a name, and the console's placeholders for them end in a slash.
 			if r.Folders {
 				if attrs.Prefix > last {
-					infos, last = append(infos, Info{Name: attrs.Prefix}), attrs.Prefix
+					infos, last = append(infos, store.Info{Name: attrs.Prefix}), attrs.Prefix
 				}
 			} else if attrs.Name > last && !strings.HasSuffix(attrs.Name, "/") {
 				infos, last = append(infos, objectInfo(attrs)), attrs.Name
@@ -148,18 +168,18 @@ func (g *gcs) list(ctx context.Context, r Range) ([]Info, error) {
 	return infos, nil
 }
 
-func (g *gcs) Put(ctx context.Context, name string, content io.ReadSeeker, expect Generation) (_ Info, err error) {
-	defer func() { err = describe(err, "writing", g, name) }()
-	if err := checkPut(name, expect); err != nil {
-		return Info{}, err
+func (g *gcs) Put(ctx context.Context, name string, content io.ReadSeeker, expect store.Generation) (_ store.Info, err error) {
+	defer func() { err = store.Describe(err, "writing", g, name) }()
+	if err := store.CheckPut(name, expect); err != nil {
+		return store.Info{}, err
 	}
-	condition := storage.Conditions{DoesNotExist: expect == Absent, GenerationMatch: expect.number()}
-	if expect != Absent && expect.number() == 0 {
-		return Info{}, ErrPrecondition
+	condition := storage.Conditions{DoesNotExist: expect == store.Absent, GenerationMatch: numberOf(expect)}
+	if expect != store.Absent && numberOf(expect) == 0 {
+		return store.Info{}, store.ErrPrecondition
 	}
 	sum := crc32.New(castagnoli)
 	if err := copyFromStart(sum, content, func() {}); err != nil {
-		return Info{}, err
+		return store.Info{}, err
 	}
 	token := rand.Text()
 	var attrs *storage.ObjectAttrs
@@ -184,11 +204,11 @@ func (g *gcs) Put(ctx context.Context, name string, content io.ReadSeeker, expec
 	case status == http.StatusPreconditionFailed && inDoubt:
 		return g.recognise(ctx, name, token, expect)
 	case status == http.StatusPreconditionFailed:
-		return Info{}, ErrPrecondition
+		return store.Info{}, store.ErrPrecondition
 	case status == http.StatusNotFound:
-		return Info{}, g.noBucket()
+		return store.Info{}, g.noBucket()
 	default:
-		return Info{}, err
+		return store.Info{}, err
 	}
 }
 
@@ -198,19 +218,19 @@ var errInDoubt = errors.New("a reply from GCS was lost and another writer has ch
 // recognise settles a write that was refused after an attempt without a clear reply.
 // Another writer's object in place of a new one counts as a lost race. In place of a replacement it proves
 // nothing, because that writer may have built on this write.
-func (g *gcs) recognise(ctx context.Context, name, token string, expect Generation) (Info, error) {
+func (g *gcs) recognise(ctx context.Context, name, token string, expect store.Generation) (store.Info, error) {
 	attrs, err := g.attrs(ctx, name)
 	switch {
-	case errors.Is(err, ErrNotFound):
-		return Info{}, errInDoubt
+	case errors.Is(err, store.ErrNotFound):
+		return store.Info{}, errInDoubt
 	case err != nil:
-		return Info{}, err
+		return store.Info{}, err
 	case attrs.Metadata[writeKey] == token:
 		return objectInfo(attrs), nil
-	case expect == Absent:
-		return Info{}, ErrPrecondition
+	case expect == store.Absent:
+		return store.Info{}, store.ErrPrecondition
 	default:
-		return Info{}, errInDoubt
+		return store.Info{}, errInDoubt
 	}
 }
 
@@ -228,28 +248,28 @@ func copyFromStart(w io.Writer, content io.ReadSeeker, progress func()) error {
 	}
 }
 
-func (g *gcs) Delete(ctx context.Context, name string, expect Generation) (err error) {
-	defer func() { err = describe(err, "deleting", g, name) }()
-	if err := checkName(name); err != nil {
+func (g *gcs) Delete(ctx context.Context, name string, expect store.Generation) (err error) {
+	defer func() { err = store.Describe(err, "deleting", g, name) }()
+	if err := store.CheckName(name); err != nil {
 		return err
 	}
-	if expect != Current && expect != Absent {
-		return g.deleteAt(ctx, name, expect.number())
+	if expect != store.Current && expect != store.Absent {
+		return g.deleteAt(ctx, name, numberOf(expect))
 	}
 	// Naming the generation keeps a retry from deleting an object that was written after the first attempt.
 	for {
 		attrs, err := g.attrs(ctx, name)
 		switch {
-		case errors.Is(err, ErrNotFound):
+		case errors.Is(err, store.ErrNotFound):
 			return nil
 		case err != nil:
 			return err
-		case expect == Absent:
-			return ErrPrecondition
+		case expect == store.Absent:
+			return store.ErrPrecondition
 		}
 		if err := g.deleteAt(ctx, name, attrs.Generation); errors.Is(err, errInDoubt) {
 			return nil // The generation that was found is gone, one way or the other.
-		} else if !errors.Is(err, ErrPrecondition) {
+		} else if !errors.Is(err, store.ErrPrecondition) {
 			return err
 		}
 	}
@@ -257,7 +277,7 @@ func (g *gcs) Delete(ctx context.Context, name string, expect Generation) (err e
 
 func (g *gcs) deleteAt(ctx context.Context, name string, generation int64) error {
 	if generation == 0 {
-		return ErrPrecondition
+		return store.ErrPrecondition
 	}
 	var inDoubt bool
 	err := g.call(ctx, func(dog *watchdog, bucket *storage.BucketHandle) error {
@@ -269,14 +289,14 @@ func (g *gcs) deleteAt(ctx context.Context, name string, generation int64) error
 	case status == http.StatusNotFound && inDoubt:
 		return nil
 	case status == http.StatusNotFound:
-		if err := g.notFound(ctx, name); !errors.Is(err, ErrNotFound) {
+		if err := g.notFound(ctx, name); !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		return ErrPrecondition
+		return store.ErrPrecondition
 	case status == http.StatusPreconditionFailed && inDoubt:
 		return errInDoubt
 	case status == http.StatusPreconditionFailed:
-		return ErrPrecondition
+		return store.ErrPrecondition
 	default:
 		return err
 	}

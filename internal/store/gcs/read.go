@@ -1,4 +1,4 @@
-package store
+package gcs
 
 import (
 	"context"
@@ -11,31 +11,32 @@ import (
 	"cloud.google.com/go/storage"
 
 	"github.com/atlas/atlas/internal/base/retry"
+	"github.com/atlas/atlas/internal/store"
 )
 
 var errReplaced = errors.New("the object was replaced during its download: run again")
 
 // Get decompresses an object with Content-Encoding gzip, whose Info describes the stored bytes, as in a listing.
-func (g *gcs) Get(ctx context.Context, name string, at Generation) (_ io.ReadCloser, _ Info, err error) {
-	defer func() { err = describe(err, "reading", g, name) }()
-	if err := checkName(name); err != nil {
-		return nil, Info{}, err
+func (g *gcs) Get(ctx context.Context, name string, at store.Generation) (_ io.ReadCloser, _ store.Info, err error) {
+	defer func() { err = store.Describe(err, "reading", g, name) }()
+	if err := store.CheckName(name); err != nil {
+		return nil, store.Info{}, err
 	}
 	client, err := sharedClient()
 	if err != nil {
-		return nil, Info{}, err
+		return nil, store.Info{}, err
 	}
-	d := &download{ctx: ctx, store: g, object: client.Bucket(g.bucket).Object(name)}
-	if at != Current {
-		if at.number() == 0 {
-			return nil, Info{}, ErrNotFound
+	d := &download{ctx: ctx, bucket: g, object: client.Bucket(g.bucket).Object(name)}
+	if at != store.Current {
+		if numberOf(at) == 0 {
+			return nil, store.Info{}, store.ErrNotFound
 		}
-		d.object = d.object.Generation(at.number())
+		d.object = d.object.Generation(numberOf(at))
 	}
 	if err := g.note(retry.Do(ctx, transient, d.connect)); statusOf(err) == http.StatusNotFound {
-		return nil, Info{}, g.notFound(ctx, name)
+		return nil, store.Info{}, g.notFound(ctx, name)
 	} else if err != nil {
-		return nil, Info{}, err
+		return nil, store.Info{}, err
 	}
 	attrs := d.body.Attrs
 	d.object, d.size, d.want = d.object.Generation(attrs.Generation), attrs.Size, attrs.CRC32C
@@ -47,11 +48,11 @@ func (g *gcs) Get(ctx context.Context, name string, at Generation) (_ io.ReadClo
 		}
 		if err != nil {
 			d.Close()
-			return nil, Info{}, err
+			return nil, store.Info{}, err
 		}
 		return d, objectInfo(stored), nil
 	}
-	info := Info{Name: name, Size: attrs.Size, Modified: attrs.LastModified.UTC(), Generation: generationOf(attrs.Generation)}
+	info := store.Info{Name: name, Size: attrs.Size, Modified: attrs.LastModified.UTC(), Generation: generationOf(attrs.Generation)}
 	if attrs.CRC32C != 0 || attrs.Size == 0 {
 		info.Checksum = fmt.Sprintf("%08x", attrs.CRC32C)
 	}
@@ -61,7 +62,7 @@ func (g *gcs) Get(ctx context.Context, name string, at Generation) (_ io.ReadClo
 // download reads one generation of an object, and goes on from where a broken connection left it.
 type download struct {
 	ctx          context.Context
-	store        *gcs
+	bucket       *gcs
 	object       *storage.ObjectHandle
 	body         *storage.Reader
 	dog          *watchdog
@@ -71,7 +72,7 @@ type download struct {
 }
 
 func (d *download) connect(ctx context.Context) error {
-	dog := watch(ctx, d.store.patience)
+	dog := watch(ctx, d.bucket.patience)
 	body, err := d.object.NewRangeReader(dog.ctx, d.offset, -1)
 	if err != nil {
 		defer dog.stop()
@@ -110,7 +111,7 @@ func (d *download) Read(p []byte) (int, error) {
 	if statusOf(err) == http.StatusNotFound {
 		return 0, errReplaced
 	} else if err != nil {
-		return 0, d.store.note(err)
+		return 0, d.bucket.note(err)
 	}
 	d.offset, d.sum = d.offset+int64(n), crc32.Update(d.sum, castagnoli, p[:n])
 	if ended {
@@ -133,4 +134,23 @@ func (d *download) Close() error {
 		d.body = nil
 	}
 	return nil
+}
+
+func (g *gcs) Tail(ctx context.Context, name string, length int64) (data []byte, size int64, err error) {
+	if err = store.CheckName(name); err == nil {
+		err = g.call(ctx, func(dog *watchdog, bucket *storage.BucketHandle) error {
+			body, err := bucket.Object(name).NewRangeReader(dog.ctx, -length, -1)
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			size = body.Attrs.Size
+			data, err = io.ReadAll(body)
+			return err
+		})
+	}
+	if errors.Is(err, storage.ErrObjectNotExist) {
+		err = g.notFound(ctx, name)
+	}
+	return data, size, store.Describe(err, "reading", g, name)
 }

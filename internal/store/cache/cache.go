@@ -1,4 +1,5 @@
-package store
+// Package cache keeps copies of objects on this machine.
+package cache
 
 import (
 	"context"
@@ -19,6 +20,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/atlas/atlas/internal/base/location"
+	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/local"
 )
 
 const parallelDownloads = 8
@@ -39,26 +44,26 @@ type Cache struct {
 	room int64
 }
 
-// NewCache returns a cache that keeps maxBytes in dir, besides the files in use. It creates nothing until needed.
-func NewCache(dir string, maxBytes int64) *Cache {
+// New returns a cache that keeps maxBytes in dir, besides the files in use. It creates nothing until needed.
+func New(dir string, maxBytes int64) *Cache {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
 	return &Cache{objects: filepath.Join(dir, "objects"), inUse: filepath.Join(dir, "in-use"), maxBytes: maxBytes}
 }
 
-func (c *Cache) entry(s Store, name string) string {
-	sum := sha256.Sum256([]byte(join(s.URI(), name)))
+func (c *Cache) entry(s store.Store, name string) string {
+	sum := sha256.Sum256([]byte(store.URIOf(s, name)))
 	return filepath.Join(c.objects, hex.EncodeToString(sum[:]))
 }
 
 // Fetch returns a path for each name, which stays valid until release is called. The files must not be written to.
 // A missing object wraps ErrNotFound. After an error there is nothing to release, and release does nothing.
-func (c *Cache) Fetch(ctx context.Context, s Store, names []string) (paths []string, release func(), err error) {
+func (c *Cache) Fetch(ctx context.Context, s store.Store, names []string) (paths []string, release func(), err error) {
 	release = func() {}
 	paths = make([]string, len(names))
 	for i, name := range names {
-		if paths[i], err = Locate(ctx, s, name); err != nil {
+		if paths[i], err = store.Locate(ctx, s, name); err != nil {
 			return nil, release, err
 		}
 	}
@@ -99,7 +104,7 @@ func (c *Cache) hold(ctx context.Context) (*os.File, error) {
 	if err := errors.Join(os.MkdirAll(c.objects, 0o700), os.MkdirAll(c.inUse, 0o700)); err != nil {
 		return nil, err
 	}
-	parent, err := lockFolder(ctx, c.inUse)
+	parent, err := local.LockFolder(ctx, c.inUse)
 	if err != nil {
 		return nil, err
 	}
@@ -108,26 +113,26 @@ func (c *Cache) hold(ctx context.Context) (*os.File, error) {
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		return nil, err
 	}
-	return lockFolder(ctx, folder)
+	return local.LockFolder(ctx, folder)
 }
 
-func (c *Cache) fetch(ctx context.Context, s Store, name, file string) error {
+func (c *Cache) fetch(ctx context.Context, s store.Store, name, file string) error {
 	entry := c.entry(s, name)
 	if os.Link(entry, file) == nil {
 		touch(file)
 		return nil
 	}
-	r, _, err := s.Get(ctx, name, Current)
+	r, _, err := s.Get(ctx, name, store.Current)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	return describe(c.add(ctx, entry, file, r), "downloading", s, name)
+	return store.Describe(c.add(ctx, entry, file, r), "downloading", s, name)
 }
 
 // add writes content to file, and enters it in the cache once it is whole and durable.
 func (c *Cache) add(ctx context.Context, entry, file string, content io.Reader) error {
-	stat, err := stage(ctx, file, content, time.Time{})
+	stat, err := local.WriteNew(ctx, file, content, time.Time{})
 	if err == nil && os.Link(file, entry) == nil {
 		c.added(stat.Size())
 	}
@@ -135,14 +140,14 @@ func (c *Cache) add(ctx context.Context, entry, file string, content io.Reader) 
 }
 
 // Keep seeds the cache with a file that was just uploaded under the name. If that fails, a later Fetch downloads it.
-func (c *Cache) Keep(s Store, name, localPath string) {
+func (c *Cache) Keep(s store.Store, name, localPath string) {
 	f, err := os.Open(localPath)
 	if err != nil {
 		return
 	}
 	defer f.Close()
 	stat, err := f.Stat()
-	if err != nil || stat.Size() > c.maxBytes || IsLocal(s.URI()) || os.MkdirAll(c.objects, 0o700) != nil || f.Sync() != nil {
+	if err != nil || stat.Size() > c.maxBytes || location.IsLocal(s.URI()) || os.MkdirAll(c.objects, 0o700) != nil || f.Sync() != nil {
 		return
 	}
 	entry := c.entry(s, name)
@@ -199,15 +204,15 @@ func (c *Cache) trim(limit int64) {
 
 // sweep removes the folders that dead processes held.
 func (c *Cache) sweep() {
-	parent, err := lockFolder(context.Background(), c.inUse)
+	parent, err := local.LockFolder(context.Background(), c.inUse)
 	if err != nil {
 		return
 	}
 	defer parent.Close()
 	names, _ := parent.Readdirnames(0)
 	for _, name := range names {
-		if folder, err := openFolder(filepath.Join(c.inUse, name)); err == nil {
-			if free, _ := tryLock(folder); free {
+		if folder, err := os.Open(filepath.Join(c.inUse, name)); err == nil {
+			if free, _ := local.TryLock(folder); free {
 				_ = os.RemoveAll(folder.Name())
 			}
 			folder.Close()

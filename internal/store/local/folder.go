@@ -1,4 +1,4 @@
-package store
+package local
 
 import (
 	"context"
@@ -11,7 +11,10 @@ import (
 	"time"
 )
 
-const lockPoll = 2 * time.Millisecond
+const (
+	lockPoll     = 2 * time.Millisecond
+	lockPatience = time.Minute
+)
 
 func openFolder(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
@@ -46,8 +49,8 @@ func syncPath(path string) error {
 	return f.Sync()
 }
 
-// tryLock takes the lock that closing f gives up, unless somebody holds it.
-func tryLock(f *os.File) (bool, error) {
+// TryLock takes the lock that closing f gives up, unless somebody holds it.
+func TryLock(f *os.File) (bool, error) {
 	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, syscall.EINTR) {
 		return false, nil
@@ -57,20 +60,20 @@ func tryLock(f *os.File) (bool, error) {
 	return true, nil
 }
 
-// lockFolder waits for the folder's lock. It polls, because a blocked flock cannot be cancelled.
-func lockFolder(ctx context.Context, path string) (*os.File, error) {
+// LockFolder waits for the folder's lock. It polls, because a blocked flock cannot be cancelled.
+func LockFolder(ctx context.Context, path string) (*os.File, error) {
 	folder, err := openFolder(path)
 	if err != nil {
 		return nil, err
 	}
-	deadline := time.Now().Add(defaultPatience)
+	deadline := time.Now().Add(lockPatience)
 	for {
-		locked, err := tryLock(folder)
+		locked, err := TryLock(folder)
 		if locked {
 			return folder, nil
 		}
 		if err == nil && time.Now().After(deadline) {
-			err = fmt.Errorf("another process has held the lock on %s for %s: resume or end it", path, defaultPatience)
+			err = fmt.Errorf("another process has held the lock on %s for %s: resume or end it", path, lockPatience)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			folder.Close()

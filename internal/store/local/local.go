@@ -1,4 +1,5 @@
-package store
+// Package local is the store in a folder of this machine.
+package local
 
 import (
 	"context"
@@ -13,6 +14,9 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/store"
 )
 
 // local keeps each object as a file below root.
@@ -21,20 +25,34 @@ type local struct {
 	swept sync.Once
 }
 
+// Open returns the store at a path. It reads nothing and creates nothing.
+func Open(path string) (store.Store, error) {
+	if path == "" {
+		return nil, fault.Usage.Errorf("the location is empty: give a folder or gs://bucket/prefix")
+	}
+	root, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fmt.Errorf("resolving %s: %w", path, err)
+	}
+	return &local{root: root}, nil
+}
+
 func (l *local) URI() string { return l.root }
+
+func (*local) IsFolder() {}
 
 func (l *local) path(name string) string { return filepath.Join(l.root, filepath.FromSlash(name)) }
 
 // fileInfo derives the generation from the file's identity, time and size.
 // Inode numbers are reused, which is why a write makes sure that the time moves on.
-func fileInfo(name string, stat fs.FileInfo) Info {
+func fileInfo(name string, stat fs.FileInfo) store.Info {
 	var inode uint64
 	if sys, ok := stat.Sys().(*syscall.Stat_t); ok {
 		inode = sys.Ino
 	}
-	return Info{
+	return store.Info{
 		Name: name, Size: stat.Size(), Modified: stat.ModTime().UTC(),
-		Generation: Generation(fmt.Sprintf("%x-%x-%x", stat.ModTime().UnixNano(), inode, stat.Size())),
+		Generation: store.Generation(fmt.Sprintf("%x-%x-%x", stat.ModTime().UnixNano(), inode, stat.Size())),
 	}
 }
 
@@ -43,55 +61,55 @@ func missing(err error) bool {
 }
 
 // stat fails with ErrNotFound for anything but a file, or a link to one.
-func (l *local) stat(ctx context.Context, name string) (Info, error) {
-	if err := errors.Join(ctx.Err(), checkName(name)); err != nil {
-		return Info{}, err
+func (l *local) stat(ctx context.Context, name string) (store.Info, error) {
+	if err := errors.Join(ctx.Err(), store.CheckName(name)); err != nil {
+		return store.Info{}, err
 	}
 	stat, err := os.Stat(l.path(name))
 	switch {
 	case missing(err), err == nil && !stat.Mode().IsRegular():
-		return Info{}, ErrNotFound
+		return store.Info{}, store.ErrNotFound
 	case err != nil:
-		return Info{}, err
+		return store.Info{}, err
 	}
 	return fileInfo(name, stat), nil
 }
 
 func (l *local) Locate(ctx context.Context, name string) (string, error) {
 	if _, err := l.stat(ctx, name); err != nil {
-		return "", describe(err, "reading", l, name)
+		return "", store.Describe(err, "reading", l, name)
 	}
 	return l.path(name), nil
 }
 
-func (l *local) Get(ctx context.Context, name string, at Generation) (_ io.ReadCloser, _ Info, err error) {
-	defer func() { err = describe(err, "reading", l, name) }()
+func (l *local) Get(ctx context.Context, name string, at store.Generation) (_ io.ReadCloser, _ store.Info, err error) {
+	defer func() { err = store.Describe(err, "reading", l, name) }()
 	// Opening a named pipe would block, so look first.
 	if _, err := l.stat(ctx, name); err != nil {
-		return nil, Info{}, err
+		return nil, store.Info{}, err
 	}
 	f, err := os.Open(l.path(name))
 	if missing(err) {
-		return nil, Info{}, ErrNotFound
+		return nil, store.Info{}, store.ErrNotFound
 	} else if err != nil {
-		return nil, Info{}, err
+		return nil, store.Info{}, err
 	}
 	stat, err := f.Stat()
 	if err != nil {
 		f.Close()
-		return nil, Info{}, err
+		return nil, store.Info{}, err
 	}
 	info := fileInfo(name, stat)
-	if at != Current && at != info.Generation {
+	if at != store.Current && at != info.Generation {
 		f.Close()
-		return nil, Info{}, fmt.Errorf("generation %s has been replaced: %w", at, ErrNotFound)
+		return nil, store.Info{}, fmt.Errorf("generation %s has been replaced: %w", at, store.ErrNotFound)
 	}
 	return f, info, nil
 }
 
-func (l *local) List(ctx context.Context, r Range) ([]Info, error) {
-	if err := checkPrefix(r.Prefix); err != nil {
-		return nil, describe(err, "listing", l, "")
+func (l *local) List(ctx context.Context, r store.Range) ([]store.Info, error) {
+	if err := store.CheckPrefix(r.Prefix); err != nil {
+		return nil, store.Describe(err, "listing", l, "")
 	}
 	if stat, err := os.Stat(l.root); err == nil && !stat.IsDir() {
 		return nil, fmt.Errorf("listing %s: it is a file, where a folder is needed", l.root)
@@ -99,19 +117,19 @@ func (l *local) List(ctx context.Context, r Range) ([]Info, error) {
 	folder, _ := path.Split(r.Prefix)
 	infos, err := l.walk(ctx, r, folder, nil, nil)
 	if err != nil {
-		return nil, describe(err, "listing", l, r.Prefix)
+		return nil, store.Describe(err, "listing", l, r.Prefix)
 	}
 	sortByName(infos)
 	return infos, nil
 }
 
-func sortByName(infos []Info) {
-	slices.SortFunc(infos, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
+func sortByName(infos []store.Info) {
+	slices.SortFunc(infos, func(a, b store.Info) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // walk appends the files in range below folder, which is empty or ends in a slash.
 // It follows symbolic links, except back to one of the folders above.
-func (l *local) walk(ctx context.Context, r Range, folder string, above []fs.FileInfo, found []Info) ([]Info, error) {
+func (l *local) walk(ctx context.Context, r store.Range, folder string, above []fs.FileInfo, found []store.Info) ([]store.Info, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -127,7 +145,7 @@ func (l *local) walk(ctx context.Context, r Range, folder string, above []fs.Fil
 	for _, base := range names {
 		name := folder + base
 		// Everything inside a folder sorts below its name followed by "0", the character after the slash.
-		if !strings.HasPrefix(name, r.Prefix) || name+"0" <= r.From || strings.HasPrefix(base, stagedPrefix) {
+		if !strings.HasPrefix(name, r.Prefix) || name+"0" <= r.From || strings.HasPrefix(base, store.StagedPrefix) {
 			continue
 		}
 		stat, err := os.Stat(l.path(name))
@@ -141,7 +159,7 @@ func (l *local) walk(ctx context.Context, r Range, folder string, above []fs.Fil
 			}
 		case r.Folders:
 			if stat.IsDir() {
-				found = append(found, Info{Name: name + "/"})
+				found = append(found, store.Info{Name: name + "/"})
 			}
 		case stat.Mode().IsRegular() && name >= r.From:
 			found = append(found, fileInfo(name, stat))

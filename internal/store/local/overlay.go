@@ -1,4 +1,4 @@
-package store
+package local
 
 import (
 	"context"
@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/atlas/atlas/internal/store"
 )
 
 // Overlay returns a store that reads through to base, and keeps every write and deletion in dir.
 // It has base's URI. Unlike other stores it serves one process, which makes one overlay for a dir.
-func Overlay(base Store, dir string) Store {
+func Overlay(base store.Store, dir string) store.Store {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
@@ -19,7 +21,7 @@ func Overlay(base Store, dir string) Store {
 }
 
 type overlay struct {
-	base Store
+	base store.Store
 	top  *local
 
 	mu sync.RWMutex
@@ -30,14 +32,14 @@ type overlay struct {
 func (o *overlay) URI() string { return o.base.URI() }
 
 // layer returns the store that answers for the name. The caller holds mu.
-func (o *overlay) layer(name string) Store {
+func (o *overlay) layer(name string) store.Store {
 	if o.changed[name] {
 		return o.top
 	}
 	return o.base
 }
 
-func (o *overlay) Get(ctx context.Context, name string, at Generation) (io.ReadCloser, Info, error) {
+func (o *overlay) Get(ctx context.Context, name string, at store.Generation) (io.ReadCloser, store.Info, error) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
 	return o.layer(name).Get(ctx, name, at)
@@ -46,10 +48,10 @@ func (o *overlay) Get(ctx context.Context, name string, at Generation) (io.ReadC
 func (o *overlay) Locate(ctx context.Context, name string) (string, error) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
-	return Locate(ctx, o.layer(name), name)
+	return store.Locate(ctx, o.layer(name), name)
 }
 
-func (o *overlay) List(ctx context.Context, r Range) ([]Info, error) {
+func (o *overlay) List(ctx context.Context, r store.Range) ([]store.Info, error) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
 	below, err := o.base.List(ctx, r)
@@ -62,8 +64,8 @@ func (o *overlay) List(ctx context.Context, r Range) ([]Info, error) {
 	}
 	folders := slices.Clone(above)
 	infos := slices.Concat(
-		slices.DeleteFunc(below, func(i Info) bool { return o.changed[i.Name] }),
-		slices.DeleteFunc(above, func(i Info) bool { return !o.changed[i.Name] }))
+		slices.DeleteFunc(below, func(i store.Info) bool { return o.changed[i.Name] }),
+		slices.DeleteFunc(above, func(i store.Info) bool { return !o.changed[i.Name] }))
 	if r.Folders {
 		infos = slices.Concat(folders, infos)
 	}
@@ -71,11 +73,11 @@ func (o *overlay) List(ctx context.Context, r Range) ([]Info, error) {
 	return slices.Compact(infos), nil
 }
 
-func (o *overlay) Put(ctx context.Context, name string, content io.ReadSeeker, expect Generation) (info Info, err error) {
-	if err := checkPut(name, expect); err != nil {
-		return Info{}, describe(err, "writing", o, name)
+func (o *overlay) Put(ctx context.Context, name string, content io.ReadSeeker, expect store.Generation) (info store.Info, err error) {
+	if err := store.CheckPut(name, expect); err != nil {
+		return store.Info{}, store.Describe(err, "writing", o, name)
 	}
-	err = o.change(ctx, name, expect, func(expect Generation) error {
+	err = o.change(ctx, name, expect, func(expect store.Generation) error {
 		info, err = o.top.Put(ctx, name, content, expect)
 		return err
 	})
@@ -83,31 +85,31 @@ func (o *overlay) Put(ctx context.Context, name string, content io.ReadSeeker, e
 }
 
 func (o *overlay) Upload(ctx context.Context, name, localPath string) error {
-	return o.change(ctx, name, Absent, func(Generation) error { return o.top.Upload(ctx, name, localPath) })
+	return o.change(ctx, name, store.Absent, func(store.Generation) error { return o.top.Upload(ctx, name, localPath) })
 }
 
-func (o *overlay) Delete(ctx context.Context, name string, expect Generation) error {
-	return o.change(ctx, name, expect, func(expect Generation) error { return o.top.Delete(ctx, name, expect) })
+func (o *overlay) Delete(ctx context.Context, name string, expect store.Generation) error {
+	return o.change(ctx, name, expect, func(expect store.Generation) error { return o.top.Delete(ctx, name, expect) })
 }
 
 // change checks a name's first change against base, and hands apply the generation to expect in the top layer.
-func (o *overlay) change(ctx context.Context, name string, expect Generation, apply func(Generation) error) error {
+func (o *overlay) change(ctx context.Context, name string, expect store.Generation, apply func(store.Generation) error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.changed[name] {
 		return apply(expect)
 	}
-	found := Absent
-	if r, info, err := o.base.Get(ctx, name, Current); err == nil {
+	found := store.Absent
+	if r, info, err := o.base.Get(ctx, name, store.Current); err == nil {
 		r.Close()
 		found = info.Generation
-	} else if !errors.Is(err, ErrNotFound) {
+	} else if !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if expect != Current && expect != found {
-		return describe(ErrPrecondition, "changing", o, name)
+	if expect != store.Current && expect != found {
+		return store.Describe(store.ErrPrecondition, "changing", o, name)
 	}
-	if err := apply(Absent); err != nil {
+	if err := apply(store.Absent); err != nil {
 		return err
 	}
 	o.changed[name] = true
