@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/atlas/atlas/internal/base/schema"
@@ -32,6 +34,14 @@ func (s Scan) ByMask() (whole, only, except []ScanFile) {
 		}
 	}
 	return whole, only, except
+}
+
+// FirstRowID is the RowID of the first row of the file with that ID.
+func FirstRowID(file int) int64 { return int64(file) << RowBits }
+
+// SameForAll reports whether the expressions, one for each file of a scan, are equal, so that the first can stand for all.
+func SameForAll(perFile []string) bool {
+	return !slices.ContainsFunc(perFile, func(v string) bool { return v != perFile[0] })
 }
 
 // PartitionText spells a column as the Delta protocol spells partition values.

@@ -54,7 +54,7 @@ func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([
 		}
 		for _, b := range fresh {
 			if err == nil {
-				err = appendWords(appender, int64(s.masks[b])<<engine.RowBits, b)
+				err = appendWords(appender, engine.FirstRowID(s.masks[b]), b)
 			}
 		}
 		return errors.Join(err, appender.Close())

@@ -3,7 +3,6 @@ package duckdb
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -111,13 +110,13 @@ func (s *session) constant(t schema.Type, values []*string) string {
 
 // perFile picks the constant that belongs to a row's file.
 func perFile(values []string) string {
-	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
+	if engine.SameForAll(values) {
 		return values[0]
 	}
 	return "([" + sqltext.List(values) + "])[f.file_index + 1]"
 }
 
 func rowNumber(ids []int) string {
-	bases := sqltext.Map(ids, func(id int) string { return strconv.FormatInt(int64(id)<<engine.RowBits, 10) })
+	bases := sqltext.Map(ids, func(id int) string { return strconv.FormatInt(engine.FirstRowID(id), 10) })
 	return "(" + perFile(bases) + " + f.file_row_number)"
 }

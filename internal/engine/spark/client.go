@@ -20,6 +20,7 @@ import (
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/spark/sparksql"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 const (
@@ -47,7 +48,7 @@ var fileSettings = map[string]string{
 // client is one session on the server, which begins with the first call.
 type client struct {
 	conn    *grpc.ClientConn
-	address address
+	address schedule.SparkAddress
 	token   string
 	id      string
 	// serverID is the server's name for the session. With it, a server that has lost the session
@@ -60,11 +61,11 @@ func (c *client) request(kind, fields string) (message, error) {
 	if c.serverID != "" && kind != "ReleaseSessionRequest" {
 		fields += `, "clientObservedServerSideSessionId": ` + quote(c.serverID)
 	}
-	return parseMessage(kind, fmt.Sprintf(`{"sessionId": %s, "userContext": {"userId": %s}, %s}`, quote(c.id), quote(c.address.user), fields))
+	return parseMessage(kind, fmt.Sprintf(`{"sessionId": %s, "userContext": {"userId": "atlas"}, %s}`, quote(c.id), fields))
 }
 
 func (c *client) withHeaders(ctx context.Context) context.Context {
-	headers := c.address.headers.Copy()
+	headers := metadata.MD{}
 	if c.token != "" {
 		headers.Set("authorization", "Bearer "+c.token)
 	}

@@ -17,17 +17,17 @@ const secret = "s3cret-t0ken"
 // Open contacts nobody.
 func TestBadAddressesAreRefusedWithoutShowingSecrets(t *testing.T) {
 	for _, c := range []struct{ address, token, want string }{
-		{"127.0.0.1:15002", "", "must be like sc://HOST:PORT"},
-		{"sc://", "", "must be like"},
-		{"sc://127.0.0.1:99999", "", "must be like"},
-		{"sc://127.0.0.1/path", "", "must be like"},
-		{"sc://me:" + secret + "@127.0.0.1", "", "must be like"},
-		{"sc://127.0.0.1?token=" + secret, "", "must be like"},
-		{"sc://127.0.0.1/;use_ssl=perhaps", "", "must be like"},
-		{"sc://127.0.0.1/;" + secret, "", "must be like"},
-		{"sc://127.0.0.1/;Token=" + secret, "", "holds a token"},
-		{"sc://127.0.0.1", secret + "\n", "line break"},
-		{"sc://spark.invalid", secret, "would travel to sc://spark.invalid:15002 unencrypted"},
+		{"127.0.0.1:15002", "", "sc://HOST:PORT"},
+		{"sc://", "", "sc://HOST:PORT"},
+		{"sc://127.0.0.1:99999", "", "sc://HOST:PORT"},
+		{"sc://127.0.0.1:1/path", "", "takes one parameter"},
+		{"sc://me:" + secret + "@127.0.0.1:1", "", "cannot hold a token"},
+		{"sc://127.0.0.1:1?token=" + secret, "", "cannot hold a token"},
+		{"sc://127.0.0.1:1/;use_ssl=perhaps", "", "takes one parameter"},
+		{"sc://127.0.0.1:1/;" + secret, "", "takes one parameter"},
+		{"sc://127.0.0.1:1/;Token=" + secret, "", "cannot hold a token"},
+		{"sc://127.0.0.1:1", secret + "\n", "line break"},
+		{"sc://spark.invalid:15002", secret, "would travel to sc://spark.invalid:15002 unencrypted"},
 	} {
 		_, err := spark.Open(spark.Options{Address: c.address, Token: c.token})
 		if assert.ErrorContains(t, err, c.want, c.address) {
@@ -86,11 +86,10 @@ func TestEveryCallCarriesTheTokenOverTLS(t *testing.T) {
 	var released atomic.Bool
 	o := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "Bearer "+secret, r.Header.Get("Authorization"), r.URL.Path)
-		assert.Equal(t, "a b", r.Header.Get("X-Cluster"), r.URL.Path)
 		released.Store(r.URL.Path == "/spark.connect.SparkConnectService/ReleaseSession")
 		cluster.ServeHTTP(w, r)
 	})
-	o.Address, o.Token = o.Address+";x-cluster=a%20b", secret
+	o.Token = secret
 	s, err := connect(t, o).Session(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []string{"3"}, lines(t, s, "SELECT 1 + 2"))

@@ -94,7 +94,7 @@ func (s *session) masking(ctx context.Context, facts *perFile) (join, condition 
 
 func (s *session) maskedRows(b *roaring64.Bitmap) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
-		first := int64(s.masks[b].id) << engine.RowBits
+		first := engine.FirstRowID(s.masks[b].id)
 		for rows := b.Iterator(); rows.HasNext(); {
 			if row := rows.Next(); row >= 1<<engine.RowBits || !yield(first+int64(row)) {
 				return

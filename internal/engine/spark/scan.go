@@ -146,7 +146,7 @@ func nullable(t schema.Type) schema.Type {
 }
 
 // firstRow is the id of the first row of a file or a mask.
-func firstRow(id int) string { return strconv.FormatInt(int64(id)<<engine.RowBits, 10) + "L" }
+func firstRow(id int) string { return strconv.FormatInt(engine.FirstRowID(id), 10) + "L" }
 
 // perFile gathers the constants that differ between files into a table, to be joined by path.
 type perFile struct {
@@ -158,7 +158,7 @@ type perFile struct {
 
 // add returns an expression for the constant that belongs to a row's file.
 func (p *perFile) add(values []string) string {
-	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
+	if engine.SameForAll(values) {
 		return values[0]
 	}
 	if !p.repeats && len(p.files) <= fewFiles {

@@ -13,14 +13,14 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // Options configure a Cluster.
 type Options struct {
-	// Address is sc://HOST[:PORT], perhaps followed by /;NAME=VALUE;NAME=VALUE. The names are use_ssl and user_id.
-	// Any other is sent as a header.
+	// Address is sc://HOST:PORT, perhaps followed by /;use_ssl=true.
 	Address string
 	// Token is a bearer token, or "". Without TLS, it is only sent to this machine.
 	Token string
@@ -35,7 +35,7 @@ type Options struct {
 // Cluster is a Spark Connect server.
 type Cluster struct {
 	options Options
-	address address
+	address schedule.SparkAddress
 	conn    *grpc.ClientConn
 }
 
@@ -44,11 +44,11 @@ func Open(o Options) (*Cluster, error) {
 	if o.Open == nil {
 		o.Open = backend.Open
 	}
-	address, err := parseAddress(o.Address)
+	address, err := schedule.ParseSparkAddress(o.Address)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := address.dial(o.Token, o.TLS)
+	conn, err := dial(address, o.Token, o.TLS)
 	if err != nil {
 		return nil, err
 	}

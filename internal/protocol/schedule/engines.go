@@ -3,13 +3,9 @@ package schedule
 import (
 	"cmp"
 	"maps"
-	"net"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/atlas/atlas/internal/base/fault"
 )
 
 const (
@@ -19,15 +15,10 @@ const (
 	EngineVariable = "ATLAS_ENGINE"
 	// TokenVariable holds the secret that is sent to Spark.
 	TokenVariable = "ATLAS_SPARK_TOKEN"
-
-	sparkScheme = "sc://"
 )
 
-var (
-	hostName = regexp.MustCompile(`^[A-Za-z0-9._:-]+$`)
-	// forOneBlock splits BLOCK=ENGINE. Both sides may have an equals sign of their own.
-	forOneBlock = regexp.MustCompile(`^(.+?)=(` + DuckDB + `|` + sparkScheme + `.*)$`)
-)
+// forOneBlock splits BLOCK=ENGINE. Both sides may have an equals sign of their own.
+var forOneBlock = regexp.MustCompile(`^(.+?)=(` + DuckDB + `|` + sparkScheme + `.*)$`)
 
 // Engines says which engine runs which block. The zero value gives them all to DuckDB.
 type Engines struct {
@@ -46,33 +37,11 @@ func ParseEngines(values []string) (Engines, error) {
 		} else {
 			e.all = value
 		}
-		if err := checkEngine(value); err != nil {
+		if _, err := ParseSparkAddress(value); err != nil && value != DuckDB {
 			return Engines{}, err
 		}
 	}
 	return e, nil
-}
-
-func checkEngine(name string) error {
-	if name == DuckDB {
-		return nil
-	}
-	address, ok := strings.CutPrefix(name, sparkScheme)
-	endpoint, parameters, _ := strings.Cut(address, "/")
-	if ok && (strings.Contains(endpoint, "@") || strings.Contains(strings.ToLower(address), "token=")) {
-		return fault.Usage.Errorf("--engine is stored in the run's record, so it cannot hold a token or a password: put the token in %s", TokenVariable)
-	}
-	host, port, err := net.SplitHostPort(endpoint)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if !ok || err != nil || !hostName.MatchString(host) {
-		return fault.Usage.Errorf("--engine must be duckdb or sc://HOST:PORT, or for one block TABLE=duckdb or TABLE=sc://HOST:PORT")
-	}
-	if !slices.Contains([]string{"", ";use_ssl=true", ";use_ssl=false"}, parameters) {
-		return fault.Usage.Errorf("--engine takes one parameter, as in sc://HOST:PORT/;use_ssl=true")
-	}
-	return nil
 }
 
 // Of returns the engine of a block.
