@@ -3,7 +3,6 @@ package cache
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -33,11 +32,10 @@ var plainExtension = regexp.MustCompile(`^\.[a-z]{1,10}$`)
 // Cache gives immutable objects paths on this machine. Processes may share its folder.
 //
 // The folder "objects" holds the copies, least recently used first out. A Fetch hands out hard links to them
-// in a locked folder of its own under "in-use", so eviction cannot take a file from its reader, and what a
-// crashed process held is known by its lock being free.
+// in a scratch folder under "held", so eviction cannot take a file from its reader.
 type Cache struct {
-	objects, inUse string
-	maxBytes       int64
+	objects, held string
+	maxBytes      int64
 
 	mu sync.Mutex
 	// room is how much this process may add before it measures the folder again.
@@ -49,7 +47,7 @@ func New(dir string, maxBytes int64) *Cache {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &Cache{objects: filepath.Join(dir, "objects"), inUse: filepath.Join(dir, "in-use"), maxBytes: maxBytes}
+	return &Cache{objects: filepath.Join(dir, "objects"), held: filepath.Join(dir, "held"), maxBytes: maxBytes}
 }
 
 func (c *Cache) entry(s store.Store, name string) string {
@@ -70,14 +68,11 @@ func (c *Cache) Fetch(ctx context.Context, s store.Store, names []string) (paths
 	if !slices.Contains(paths, "") {
 		return paths, release, nil
 	}
-	held, err := c.hold(ctx)
+	held, err := c.hold()
 	if err != nil {
 		return nil, release, fmt.Errorf("preparing the download cache: %w", err)
 	}
-	release = sync.OnceFunc(func() {
-		_ = os.RemoveAll(held.Name()) // What stays is swept by the next trim.
-		held.Close()
-	})
+	release = sync.OnceFunc(func() { _ = held.Remove() }) // What stays goes with the next scratch folder.
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDownloads)
 	started := map[string]string{}
@@ -86,7 +81,7 @@ func (c *Cache) Fetch(ctx context.Context, s store.Store, names []string) (paths
 			continue
 		}
 		if started[name] == "" {
-			file := filepath.Join(held.Name(), strconv.Itoa(i)+plainExtension.FindString(path.Ext(name)))
+			file := filepath.Join(held.Path, strconv.Itoa(i)+plainExtension.FindString(path.Ext(name)))
 			started[name] = file
 			group.Go(func() error { return c.fetch(ctx, s, name, file) })
 		}
@@ -99,21 +94,12 @@ func (c *Cache) Fetch(ctx context.Context, s store.Store, names []string) (paths
 	return paths, release, nil
 }
 
-// hold makes a locked folder for files in use. Its parent's lock keeps a sweep from finding it not yet locked.
-func (c *Cache) hold(ctx context.Context) (*os.File, error) {
-	if err := errors.Join(os.MkdirAll(c.objects, 0o700), os.MkdirAll(c.inUse, 0o700)); err != nil {
+// hold makes a folder for files in use.
+func (c *Cache) hold() (*local.Scratch, error) {
+	if err := errors.Join(os.MkdirAll(c.objects, 0o700), os.MkdirAll(c.held, 0o700)); err != nil {
 		return nil, err
 	}
-	parent, err := local.LockFolder(ctx, c.inUse)
-	if err != nil {
-		return nil, err
-	}
-	defer parent.Close()
-	folder := filepath.Join(c.inUse, rand.Text())
-	if err := os.Mkdir(folder, 0o700); err != nil {
-		return nil, err
-	}
-	return local.LockFolder(ctx, folder)
+	return local.NewScratch(c.held)
 }
 
 func (c *Cache) fetch(ctx context.Context, s store.Store, name, file string) error {
@@ -155,11 +141,9 @@ func (c *Cache) Keep(s store.Store, name, localPath string) {
 		touch(entry)
 		c.added(stat.Size())
 	} else if !errors.Is(err, fs.ErrExist) {
-		ctx := context.Background()
-		if held, err := c.hold(ctx); err == nil {
-			defer held.Close()
-			defer os.RemoveAll(held.Name())
-			_ = c.add(ctx, entry, filepath.Join(held.Name(), "copy"), f)
+		if held, err := c.hold(); err == nil {
+			_ = c.add(context.Background(), entry, filepath.Join(held.Path, "copy"), f)
+			_ = held.Remove()
 		}
 	}
 }
@@ -174,7 +158,6 @@ func (c *Cache) added(size int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.room -= size; c.room < 0 {
-		c.sweep()
 		step := c.maxBytes / 16
 		c.trim(c.maxBytes - step)
 		c.room = step
@@ -198,24 +181,6 @@ func (c *Cache) trim(limit int64) {
 		}
 		if total > limit || file.Size() > limit {
 			_ = os.Remove(filepath.Join(c.objects, file.Name()))
-		}
-	}
-}
-
-// sweep removes the folders that dead processes held.
-func (c *Cache) sweep() {
-	parent, err := local.LockFolder(context.Background(), c.inUse)
-	if err != nil {
-		return
-	}
-	defer parent.Close()
-	names, _ := parent.Readdirnames(0)
-	for _, name := range names {
-		if folder, err := os.Open(filepath.Join(c.inUse, name)); err == nil {
-			if free, _ := local.TryLock(folder); free {
-				_ = os.RemoveAll(folder.Name())
-			}
-			folder.Close()
 		}
 	}
 }

@@ -67,8 +67,9 @@ func TestFilesInUseOutliveEviction(t *testing.T) {
 		})
 	}
 	require.NoError(t, group.Wait())
-	crashed := filepath.Join(dir, "in-use", "crashed")
+	crashed := filepath.Join(dir, "held", "atlas-scratch-crashed")
 	require.NoError(t, os.Mkdir(crashed, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(crashed, ".lock"), nil, 0o600))
 	use(t, cache.New(dir, 150), s, "0", "1")
 	require.NoDirExists(t, crashed)
 	for _, paths := range held {

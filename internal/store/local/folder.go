@@ -49,8 +49,8 @@ func syncPath(path string) error {
 	return f.Sync()
 }
 
-// TryLock takes the lock that closing f gives up, unless somebody holds it.
-func TryLock(f *os.File) (bool, error) {
+// tryLock takes the lock that closing f gives up, unless somebody holds it.
+func tryLock(f *os.File) (bool, error) {
 	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, syscall.EINTR) {
 		return false, nil
@@ -60,15 +60,15 @@ func TryLock(f *os.File) (bool, error) {
 	return true, nil
 }
 
-// LockFolder waits for the folder's lock. It polls, because a blocked flock cannot be cancelled.
-func LockFolder(ctx context.Context, path string) (*os.File, error) {
+// lockFolder waits for the folder's lock. It polls, because a blocked flock cannot be cancelled.
+func lockFolder(ctx context.Context, path string) (*os.File, error) {
 	folder, err := openFolder(path)
 	if err != nil {
 		return nil, err
 	}
 	deadline := time.Now().Add(lockPatience)
 	for {
-		locked, err := TryLock(folder)
+		locked, err := tryLock(folder)
 		if locked {
 			return folder, nil
 		}

@@ -38,7 +38,7 @@ func NewScratch(parent string) (*Scratch, error) {
 	// The file gets its name once it is locked, so that nobody finds it free.
 	if s.lock, err = os.CreateTemp(s.Path, scratchLock); err == nil {
 		// Where locks do not work, no other process gets this one either.
-		_, _ = TryLock(s.lock)
+		_, _ = tryLock(s.lock)
 		err = os.Rename(s.lock.Name(), filepath.Join(s.Path, scratchLock))
 	}
 	if err != nil {
@@ -79,6 +79,6 @@ func ownerless(path string) bool {
 		return missing(err) && untouchedFor(path, abandonedAfter)
 	}
 	defer lock.Close()
-	free, _ := TryLock(lock)
+	free, _ := tryLock(lock)
 	return free
 }

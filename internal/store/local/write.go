@@ -139,7 +139,7 @@ func (l *local) expect(ctx context.Context, name string, expect store.Generation
 // change compares and then replaces or removes, under a lock on the folder that dies with its process.
 func (l *local) change(ctx context.Context, name string, expect store.Generation, apply func(path string) error) error {
 	path := l.path(name)
-	folder, err := LockFolder(ctx, filepath.Dir(path))
+	folder, err := lockFolder(ctx, filepath.Dir(path))
 	if missing(err) {
 		return store.ErrPrecondition
 	} else if err != nil {
