@@ -1,54 +1,63 @@
-// Package text decodes text files to UTF-8, working out their encoding where it can.
+// Package text decodes text files to UTF-8. The decoders are those of golang.org/x/text.
 package text
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+)
+
+// window is how much is decoded at a time. Which files pass for Windows-1252 depends on it.
+const window = 64 << 10
+
+var (
+	utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	utf16BE = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+
+	errMixed   = errors.New("the text is partly UTF-8 and partly not: have it saved in one encoding, or set Encoding")
+	errUnknown = errors.New(`the text is neither UTF-8 nor evidently Windows-1252: set Encoding, for example to "windows-1251" or "shift_jis"`)
 )
 
 // Check says whether Decode knows the name of an encoding.
 func Check(name string) error {
-	_, _, err := lookup(name)
+	_, err := lookup(name)
 	return err
 }
 
 // MayBeUTF8 reports whether Decode, with that name for the encoding, leaves UTF-8 as it is.
 func MayBeUTF8(name string) bool {
-	_, canonical, err := lookup(name)
-	return err == nil && (canonical == "" || canonical == "utf-8")
+	e, _ := lookup(name)
+	return name == "" || e == unicode.UTF8
 }
 
-func lookup(name string) (encoding.Encoding, string, error) {
-	if name == "" {
-		return nil, "", nil
+func lookup(name string) (encoding.Encoding, error) {
+	e, err := htmlindex.Get(name)
+	if err != nil {
+		e, _ = ianaindex.IANA.Encoding(name)
 	}
-	if e, err := htmlindex.Get(name); err == nil {
-		canonical, err := htmlindex.Name(e)
-		return e, canonical, err
+	if e == nil && name != "" {
+		return nil, fmt.Errorf(`the Encoding %q is unknown; use a name such as "utf-8", "windows-1251" or "shift_jis"`, name)
 	}
-	if e, err := ianaindex.IANA.Encoding(name); err == nil && e != nil {
-		return e, name, nil
-	}
-	return nil, "", fmt.Errorf(`the Encoding %q is unknown; use a name such as "utf-8", "windows-1251" or "shift_jis"`, name)
+	return e, nil
 }
 
 // Decode returns r as UTF-8 without a byte order mark. A mark overrides the named encoding. With
 // neither, the text is UTF-16, UTF-8 or Windows-1252, whichever it evidently is. No byte is ever
 // replaced: the reader fails at the first that the encoding lacks.
 func Decode(r io.Reader, name string) (io.Reader, error) {
-	named, canonical, err := lookup(name)
+	e, err := lookup(name)
 	if err != nil {
 		return nil, err
 	}
@@ -57,122 +66,123 @@ func Decode(r io.Reader, name string) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	for mark, marked := range map[string]string{"\xef\xbb\xbf": "utf-8", "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be"} {
-		if bytes.HasPrefix(head, []byte(mark)) {
-			if _, err := in.Discard(len(mark)); err != nil {
-				return nil, err
-			}
-			canonical = marked
-			break
-		}
-	}
-	if canonical == "" {
-		canonical = unmarkedUTF16(head)
-	}
-	switch canonical {
-	case "", "utf-8":
-		return &decoder{in: in, step: (&guess{utf8: canonical != "", certain: canonical != ""}).step}, nil
-	case "utf-16le":
-		return &decoder{in: in, step: fromUTF16(binary.LittleEndian)}, nil
-	case "utf-16be":
-		return &decoder{in: in, step: fromUTF16(binary.BigEndian)}, nil
-	}
-	decoded := bufio.NewReaderSize(transform.NewReader(in, named.NewDecoder()), window)
-	return &decoder{in: decoded, step: func(b []byte, last bool) ([]byte, int, error) {
-		b = wholeRunes(b, last)
-		if i := bytes.Index(b, []byte("\ufffd")); i >= 0 {
-			return b[:i], i, fmt.Errorf("the text is not %s: check Encoding", name)
-		}
-		return b, len(b), nil
-	}}, nil
-}
-
-// unmarkedUTF16 recognises UTF-16 by the zero bytes in every other place.
-func unmarkedUTF16(head []byte) string {
 	var zeros [2]int
 	for i, b := range head {
 		if b == 0 {
 			zeros[i%2]++
 		}
 	}
-	switch {
-	case zeros[1] > len(head)/8 && zeros[0] <= zeros[1]/8:
-		return "utf-16le"
-	case zeros[0] > len(head)/8 && zeros[1] <= zeros[0]/8:
-		return "utf-16be"
+	for odd, utf16 := range []encoding.Encoding{utf16BE, utf16LE} {
+		if e == nil && zeros[odd] > len(head)/8 && zeros[1-odd] <= zeros[odd]/8 {
+			e = utf16
+		}
 	}
-	return ""
+	// unicode.BOMOverride does not tell which encoding it chose, and so what to check.
+	for mark, marked := range map[string]encoding.Encoding{"\xef\xbb\xbf": unicode.UTF8, "\xff\xfe": utf16LE, "\xfe\xff": utf16BE} {
+		if bytes.HasPrefix(head, []byte(mark)) {
+			e = marked
+			_, _ = in.Discard(len(mark)) // it is in the buffer
+		}
+	}
+	switch e {
+	case nil:
+		return &reader{in: in, step: new(unnamed).step}, nil
+	case unicode.UTF8:
+		return &reader{in: in, step: (&unnamed{notUTF8: errors.New("the text is not UTF-8, which its byte order mark or Encoding says it is")}).step}, nil
+	case utf16LE, utf16BE:
+		return &reader{in: in, step: strict(e, errors.New("the text is not valid UTF-16, or the file is cut short"))}, nil
+	}
+	return &reader{in: in, step: strict(e, fmt.Errorf("the text is not %s: check Encoding", name))}, nil
 }
-
-const window = 64 << 10
 
 // step decodes the start of b. It returns the text up to any fault, and how many bytes it used.
 type step func(b []byte, last bool) (text []byte, used int, err error)
 
-type decoder struct {
+// reader is transform.Reader with a larger window, and without a copy for text that needs no change.
+type reader struct {
 	in   *bufio.Reader
 	step step
 	text []byte
 	err  error
 }
 
-func (d *decoder) Read(p []byte) (int, error) {
-	for len(d.text) == 0 {
-		if d.err != nil {
-			return 0, d.err
+func (r *reader) Read(p []byte) (int, error) {
+	for len(r.text) == 0 {
+		if r.err != nil {
+			return 0, r.err
 		}
-		b, err := d.in.Peek(window)
+		b, err := r.in.Peek(window)
 		var used int
-		if d.text, used, d.err = d.step(b, errors.Is(err, io.EOF)); d.err == nil || err != nil && !errors.Is(err, io.EOF) {
-			d.err = err
+		if r.text, used, r.err = r.step(b, errors.Is(err, io.EOF)); r.err == nil || err != nil && !errors.Is(err, io.EOF) {
+			r.err = err
 		}
-		if _, err := d.in.Discard(used); err != nil {
-			return 0, err
-		}
+		_, _ = r.in.Discard(used) // it is in the buffer
 	}
-	n := copy(p, d.text)
-	d.text = d.text[n:]
+	n := copy(p, r.text)
+	r.text = r.text[n:]
 	return n, nil
 }
 
-// wholeRunes leaves out a character that the end of b cuts in two, unless the file ends there.
-func wholeRunes(b []byte, last bool) []byte {
-	for i := len(b) - 1; !last && i >= max(0, len(b)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(b[i]) && !utf8.FullRune(b[i:]) {
-			return b[:i]
+// strict fails where the library puts U+FFFD for what the encoding lacks. One that the file really holds encodes back to the same bytes.
+func strict(e encoding.Encoding, lacking error) step {
+	decoder, text := e.NewDecoder(), make([]byte, utf8.UTFMax*window)
+	return func(b []byte, last bool) ([]byte, int, error) {
+		n, used, err := decoder.Transform(text, b, last)
+		if before, _, found := bytes.Cut(text[:n], []byte("\ufffd")); found {
+			if back, err := e.NewEncoder().Bytes(text[:n]); err != nil || !bytes.Equal(back, b[:used]) {
+				return before, 0, lacking
+			}
 		}
+		if errors.Is(err, transform.ErrShortSrc) && !last {
+			err = nil
+		}
+		return text[:n], used, err
 	}
-	return b
 }
 
-// guess chooses between UTF-8 and Windows-1252 where the text first leaves ASCII, and holds the rest to it.
-type guess struct{ utf8, western, certain bool }
+// unnamed chooses between UTF-8 and Windows-1252 where the text first leaves ASCII, and holds the rest to it.
+type unnamed struct {
+	// notUTF8 is set once the text is taken for UTF-8, and western once it is taken for Windows-1252.
+	notUTF8 error
+	western step
+}
 
-func (g *guess) step(b []byte, last bool) ([]byte, int, error) {
-	b = wholeRunes(b, last)
+func (u *unnamed) step(b []byte, last bool) ([]byte, int, error) {
+	for i := len(b) - 1; !last && i >= max(0, len(b)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(b[i]) && !utf8.FullRune(b[i:]) {
+			b = b[:i]
+			break
+		}
+	}
 	valid := utf8.Valid(b)
-	if valid && (g.utf8 || isASCII(b)) {
+	if valid && u.western == nil {
+		if u.notUTF8 == nil && !isASCII(b) {
+			u.notUTF8 = errMixed
+		}
 		return b, len(b), nil
 	}
-	c := census(b)
-	switch {
-	case valid && (!g.western || c.good < 2):
-		if g.utf8 = !g.western; g.utf8 {
-			return b, len(b), nil
+	// Of the bytes beyond ASCII, Western text has few in runs of four, and few that form UTF-8 by chance.
+	var high, inRuns int
+	for run := range bytes.FieldsFuncSeq(b, func(r rune) bool { return r < utf8.RuneSelf }) {
+		if high += len(run); len(run) >= 4 {
+			inRuns += len(run)
 		}
-	case g.certain:
-		return b[:c.firstBad], 0, errors.New("the text is not UTF-8, which its byte order mark or Encoding says it is")
-	case valid:
-		return b[:c.firstHigh], 0, errMixed
-	case g.utf8 || c.inRuns*2 <= c.high && c.good > 0 && c.good*4 >= c.bad:
-		return b[:c.firstBad], 0, errMixed
 	}
-	text, err := charmap.Windows1252.NewDecoder().Bytes(b)
-	if err != nil || !g.western && c.inRuns*2 > c.high || bytes.Contains(text, []byte("\ufffd")) {
-		return b[:c.firstHigh], 0, errors.New(`the text is neither UTF-8 nor evidently Windows-1252: set Encoding, for example to "windows-1251" or "shift_jis"`)
+	wellFormed := bytes.ToValidUTF8(b, nil)
+	good, bad := utf8.RuneCount(wellFormed)-(len(b)-high), len(b)-len(wellFormed)
+	ascii := b[:max(0, bytes.IndexFunc(b, func(r rune) bool { return r >= utf8.RuneSelf }))]
+	switch {
+	case valid && good > 1:
+		return ascii, 0, errMixed
+	case u.notUTF8 != nil || !valid && inRuns*2 <= high && good > 0 && good*4 >= bad:
+		text, _, _ := transform.Bytes(encoding.UTF8Validator, b)
+		return text, 0, cmp.Or(u.notUTF8, errMixed)
+	case u.western == nil && inRuns*2 > high:
+		return ascii, 0, errUnknown
+	case u.western == nil:
+		u.western = strict(charmap.Windows1252, errUnknown)
 	}
-	g.western = true
-	return text, len(b), nil
+	return u.western(b, last)
 }
 
 func isASCII(b []byte) bool {
@@ -184,66 +194,4 @@ func isASCII(b []byte) bool {
 		all |= uint64(c)
 	}
 	return all&0x8080808080808080 == 0
-}
-
-var errMixed = errors.New("the text is partly UTF-8 and partly not: have it saved in one encoding, or set Encoding")
-
-// counts describes the bytes beyond ASCII.
-type counts struct {
-	// good counts UTF-8 sequences, and bad the bytes outside one.
-	good, bad int
-	// inRuns counts the high bytes in runs of four or more, which Western text seldom has.
-	high, inRuns        int
-	firstHigh, firstBad int
-}
-
-func census(b []byte) counts {
-	var c counts
-	for i, run := 0, 0; i < len(b); {
-		r, size := utf8.DecodeRune(b[i:])
-		if b[i] < utf8.RuneSelf {
-			i, run = i+1, 0
-			continue
-		}
-		if c.high == 0 {
-			c.firstHigh = i
-		}
-		if r != utf8.RuneError || size > 1 {
-			c.good++
-		} else if c.bad++; c.bad == 1 {
-			c.firstBad = i
-		}
-		if run >= 4 {
-			c.inRuns += size
-		} else if run+size >= 4 {
-			c.inRuns += run + size
-		}
-		i, run, c.high = i+size, run+size, c.high+size
-	}
-	return c
-}
-
-func fromUTF16(order binary.ByteOrder) step {
-	var text []byte
-	return func(b []byte, last bool) ([]byte, int, error) {
-		text = text[:0]
-		i := 0
-		for ; i+2 <= len(b); i += 2 {
-			r := rune(order.Uint16(b[i:]))
-			if utf16.IsSurrogate(r) {
-				if i+4 > len(b) {
-					break
-				}
-				i += 2
-				if r = utf16.DecodeRune(r, rune(order.Uint16(b[i:]))); r == utf8.RuneError {
-					return text, i, errors.New("the text is not valid UTF-16")
-				}
-			}
-			text = utf8.AppendRune(text, r)
-		}
-		if last && i < len(b) {
-			return text, i, errors.New("the UTF-16 text ends in the middle of a character, so the file is cut short")
-		}
-		return text, i, nil
-	}
 }
