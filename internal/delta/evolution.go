@@ -29,26 +29,6 @@ func walkFields(prefix string, t *schema.Type, yield func(string, schema.Field) 
 	return walkFields(prefix, t.Key, yield) && walkFields(prefix, t.Elem, yield)
 }
 
-// widens reports whether the protocol's type widening leads from one primitive type to another.
-func widens(from, to schema.Type) bool {
-	integers := []schema.Kind{schema.Byte, schema.Short, schema.Integer, schema.Long}
-	switch {
-	case from.Integral() && to.Integral():
-		return slices.Index(integers, from.Kind) < slices.Index(integers, to.Kind)
-	case to.Kind == schema.Double:
-		return from.Kind == schema.Float || from.Integral() && from.Kind != schema.Long
-	case to.Kind == schema.TimestampNTZ:
-		return from.Kind == schema.Date
-	case to.Kind != schema.Decimal:
-		return false
-	case from.Kind == schema.Decimal:
-		return to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale
-	}
-	// The protocol asks for 10 digits, or 20 for a long, but Spark has widened to any decimal that holds the values.
-	digits := map[schema.Kind]int{schema.Byte: 3, schema.Short: 5, schema.Integer: 10, schema.Long: 20}
-	return from.Integral() && to.Precision-to.Scale >= digits[from.Kind]
-}
-
 // checkTypeChanges refuses a field whose old files cannot be read by widening their values.
 func checkTypeChanges(f schema.Field) error {
 	raw := f.Metadata[typeChangesKey]
@@ -62,7 +42,7 @@ func checkTypeChanges(f schema.Field) error {
 	for _, c := range changes {
 		from, fromErr := schema.ParsePrimitive(c.FromType)
 		to, toErr := schema.ParsePrimitive(c.ToType)
-		if fromErr != nil || toErr != nil || !from.Equal(to) && !widens(from, to) {
+		if fromErr != nil || toErr != nil || !from.Widens(to, schema.ByProtocol) {
 			return fmt.Errorf("the type change from %s to %s is %w", c.FromType, c.ToType, ErrUnsupported)
 		}
 	}
@@ -122,7 +102,7 @@ func (e evolution) types(path string, was, is *schema.Type) error {
 	case was == nil:
 		return nil
 	case was.Kind != is.Kind || !was.Nested():
-		if was.Equal(*is) || e.widening && widens(*was, *is) {
+		if was.Equal(*is) || e.widening && was.Widens(*is, schema.ByProtocol) {
 			return nil
 		}
 		return fmt.Errorf("column %q changes from %s to %s", path, was, is)

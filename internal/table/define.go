@@ -127,24 +127,11 @@ func extend(stored, columns schema.Schema) (schema.Schema, error) {
 		was, ok := stored.Find(f.Name)
 		if !ok {
 			next = append(next, f)
-		} else if was.TypeName() != f.TypeName() && !widens(f.Type, was.Type) {
+		} else if !f.Widens(was, schema.ToDouble) {
 			return nil, fmt.Errorf("its column %q is %s, and others rely on that, but the block gives %s: cast it", was.Name, was.TypeName(), f.TypeName())
 		}
 	}
 	return next, nil
-}
-
-// widens reports whether every value of one type is a value of the other.
-func widens(from, to schema.Type) bool {
-	integers := []schema.Kind{schema.Byte, schema.Short, schema.Integer, schema.Long}
-	switch {
-	case from.Integral() && to.Integral():
-		return slices.Index(integers, from.Kind) <= slices.Index(integers, to.Kind)
-	case from.Kind == schema.Decimal && to.Kind == schema.Decimal:
-		return from.Scale <= to.Scale && from.Precision-from.Scale <= to.Precision-to.Scale
-	default:
-		return to.Kind == schema.Double && (from.Kind == schema.Float || from.Integral() && from.Kind != schema.Long)
-	}
 }
 
 // resolveNames spells names, which must be among the given columns, as the table does.

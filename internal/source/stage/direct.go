@@ -120,7 +120,7 @@ func (p *plan) readsByName(t *table) bool {
 		for _, i := range sources {
 			given, staged := t.header.Columns[i], p.columns[place].Field
 			ascii := !strings.ContainsFunc(given.Name+staged.Name, func(r rune) bool { return r > unicode.MaxASCII })
-			if named := given.Name == staged.Name || ascii && strings.EqualFold(given.Name, staged.Name); !named || !widens(given, staged) {
+			if named := given.Name == staged.Name || ascii && strings.EqualFold(given.Name, staged.Name); !named || !given.Widens(staged, schema.SameFamily) {
 				return false
 			}
 		}

@@ -138,7 +138,7 @@ func (p *plan) feed(c *column, t *table, i int) error {
 	given.Name = c.Field.Name
 	switch {
 	case !c.added:
-		if given.Type.Kind != "" && !c.Declared && !widens(given, c.Field) {
+		if given.Type.Kind != "" && !c.Declared && !given.Widens(c.Field, schema.SameFamily) {
 			p.note("type "+name, fmt.Sprintf("Column %q is %s in %s, and is converted to %s.", c.Field.Name, given.TypeName(), t.Name, c.Field.TypeName()))
 		}
 	case t.header.Foreign[name] != "":
@@ -147,9 +147,9 @@ func (p *plan) feed(c *column, t *table, i int) error {
 	case given.Type.Kind == "":
 		c.profile.Merge(t.profiles[i])
 		c.exact = c.exact || slices.Contains(t.header.Exact, name)
-	case c.Field.Type.Kind == "" || widens(c.Field, given):
+	case c.Field.Type.Kind == "" || c.Field.Widens(given, schema.SameFamily):
 		c.Field = given
-	case !widens(given, c.Field):
+	case !given.Widens(c.Field, schema.SameFamily):
 		return fault.Rejected.Errorf("column %q is %s in %s but %s in %s: declare its type in Columns",
 			name, c.Field.TypeName(), c.firstIn, given.TypeName(), t.Name)
 	}
@@ -228,25 +228,11 @@ func (p *plan) passesThrough(t *table) bool {
 	used := 0
 	for place, sources := range t.sources {
 		for _, i := range sources {
-			if given, staged := t.header.Columns[i], p.columns[place].Field; given.Name != staged.Name || !widens(given, staged) {
+			if given, staged := t.header.Columns[i], p.columns[place].Field; given.Name != staged.Name || !given.Widens(staged, schema.SameFamily) {
 				return false
 			}
 			used++
 		}
 	}
 	return used == len(t.header.Columns)
-}
-
-var integers = []schema.Kind{schema.Byte, schema.Short, schema.Integer, schema.Long}
-
-// widens reports whether every value of one column is a value of the other.
-func widens(from, to schema.Field) bool {
-	a, b := from.Type, to.Type
-	switch {
-	case a.Integral() && b.Integral():
-		return slices.Index(integers, a.Kind) <= slices.Index(integers, b.Kind)
-	case a.Kind == schema.Decimal && b.Kind == schema.Decimal:
-		return a.Scale <= b.Scale && a.Precision-a.Scale <= b.Precision-b.Scale
-	}
-	return a.Kind == schema.Float && b.Kind == schema.Double || from.TypeName() == to.TypeName()
 }
