@@ -8,7 +8,6 @@ import (
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/columnar"
 	"github.com/atlas/atlas/internal/source/csv"
-	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/jsonrows"
 	"github.com/atlas/atlas/internal/source/xlsx"
 )
@@ -62,7 +61,7 @@ func (c CSV) Delivery() source.Source {
 		Options:   o.grid(c.HeaderRow, c.Header, c.Totals, c.NullTexts, style),
 		Delimiter: c.Delimiter, Encoding: o.encoding(c.Encoding), KeepSpaces: o.flag("keep-spaces", c.KeepSpaces),
 	}
-	return o.source(files.Source{Path: c.Path, Marker: c.Marker, Member: c.Member, HeaderSecret: c.HeaderSecret, Format: format})
+	return o.source(format, c.Path, c.Marker, c.Member, c.HeaderSecret)
 }
 
 // XLSX is one sheet of an Excel workbook.
@@ -91,7 +90,7 @@ func (x XLSX) Delivery() source.Source {
 		Options: o.grid(x.HeaderRow, x.Header, x.Totals, x.NullTexts, style),
 		Sheet:   o.text("sheet", x.Sheet), KeepSpaces: o.flag("keep-spaces", x.KeepSpaces),
 	}
-	return o.source(files.Source{Path: x.Path, Marker: x.Marker, Member: x.Member, HeaderSecret: x.HeaderSecret, Format: format})
+	return o.source(format, x.Path, x.Marker, x.Member, x.HeaderSecret)
 }
 
 // JSON is objects in a JSON array, or one after another as in JSON Lines. Their keys are the columns.
@@ -115,7 +114,7 @@ func (j JSON) Delivery() source.Source {
 	o := newOptions("json")
 	style := o.style(j.DecimalMark, j.DateOrder, j.TimeZone)
 	format := jsonrows.JSON{Options: o.json(j.Encoding, j.NullTexts, style), Records: o.text("records", j.Records)}
-	return o.source(files.Source{Path: j.Path, Marker: j.Marker, Member: j.Member, HeaderSecret: j.HeaderSecret, Format: format})
+	return o.source(format, j.Path, j.Marker, j.Member, j.HeaderSecret)
 }
 
 // GeoJSON is features. The columns are "id", the properties, and "geometry", a GEOMETRY(4326).
@@ -140,7 +139,7 @@ func (g GeoJSON) Delivery() source.Source {
 	o := newOptions("geojson")
 	style := o.style(g.DecimalMark, g.DateOrder, g.TimeZone)
 	format := jsonrows.GeoJSON{Options: o.json(g.Encoding, g.NullTexts, style), DropZ: o.flag("drop-z", g.DropZ)}
-	return o.source(files.Source{Path: g.Path, Marker: g.Marker, Member: g.Member, HeaderSecret: g.HeaderSecret, Format: format})
+	return o.source(format, g.Path, g.Marker, g.Member, g.HeaderSecret)
 }
 
 // Parquet is Parquet files, GeoParquet included.
@@ -151,5 +150,5 @@ type Parquet struct {
 
 // Delivery implements Source.
 func (p Parquet) Delivery() source.Source {
-	return newOptions("parquet").source(files.Source{Path: p.Path, Marker: p.Marker, Member: p.Member, HeaderSecret: p.HeaderSecret, Format: columnar.Parquet{}})
+	return newOptions("parquet").source(columnar.Parquet{}, p.Path, p.Marker, p.Member, p.HeaderSecret)
 }

@@ -103,7 +103,6 @@ func (o *options) json(encoding string, nullTexts []string, style value.Style) j
 	return jsonrows.Options{Encoding: o.encoding(encoding), NullTexts: o.list("null-texts", nullTexts), Style: style}
 }
 
-func (o *options) source(s files.Source) files.Source {
-	s.Definition, s.Err = o.definition, o.err
-	return s
+func (o *options) source(format files.Format, path, marker, member, headerSecret string) files.Source {
+	return files.Source{Path: path, Marker: marker, Member: member, HeaderSecret: headerSecret, Format: format, Definition: o.definition, Err: o.err}
 }
