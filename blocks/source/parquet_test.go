@@ -202,3 +202,8 @@ func TestDamagedParquetIsRejected(t *testing.T) {
 		rejected(t, anyParquet, tree{"f": damaged}, declared(t, "id VARCHAR"), "f: ")
 	}
 }
+
+func TestAFooterThatClaimsAHugeListIsRejected(t *testing.T) {
+	const footer = "\x15\x02\x19\xfc\xff\xff\xff\xff\x07"
+	rejected(t, anyParquet, tree{"f": "PAR1" + footer + "\x09\x00\x00\x00PAR1"}, inferred, "f: its footer is damaged")
+}

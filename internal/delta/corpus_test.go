@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 )
@@ -62,9 +63,9 @@ func corpus(t *testing.T) []corpusTable {
 }
 
 func footerRows(t *testing.T, dir string, f delta.File) int64 {
-	_, rows, _, err := delta.DescribeFile(filepath.Join(dir, f.Path), nil)
+	footer, err := parquet.LocalFooter(filepath.Join(dir, f.Path))
 	require.NoError(t, err)
-	return rows
+	return footer.NumRows
 }
 
 func TestCorpus(t *testing.T) {

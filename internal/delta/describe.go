@@ -2,9 +2,6 @@ package delta
 
 import (
 	"cmp"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,37 +15,15 @@ import (
 // statsColumns is how many columns get statistics, counting the members of structs.
 const statsColumns = 32
 
-// DescribeFile returns the size, row count and statistics of a local Parquet file, from its footer.
-// s holds the columns in the file. A bound that the footer does not prove is left out.
-func DescribeFile(localPath string, s schema.Schema) (size, rows int64, stats string, err error) {
-	file, err := os.Open(localPath)
-	if err != nil {
-		return 0, 0, "", err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0, 0, "", err
-	}
-	if rows, stats, err = Describe(file, info.Size(), s); err != nil {
-		return 0, 0, "", fmt.Errorf("%s: %w", localPath, err)
-	}
-	return info.Size(), rows, stats, nil
-}
-
-// Describe is DescribeFile for a file anywhere. It reads only the file's end.
-func Describe(file io.ReaderAt, size int64, s schema.Schema) (rows int64, stats string, err error) {
-	footer, err := parquet.ReadFooter(file, size)
-	if err != nil {
-		return 0, "", err
-	}
+// Describe returns the statistics of a Parquet file that holds the columns s. A bound that the footer does not prove is left out.
+func Describe(footer *parquet.Footer, s schema.Schema) string {
 	d := describer{footer: footer, duckDB: strings.HasPrefix(footer.CreatedBy, "DuckDB")}
 	d.stats.set([]string{"numRecords"}, strconv.FormatInt(footer.NumRows, 10))
 	for _, section := range []string{"minValues", "maxValues", "nullCount"} {
 		d.stats.set([]string{section}, "")
 	}
 	d.fields(nil, s)
-	return footer.NumRows, d.stats.String(), nil
+	return d.stats.String()
 }
 
 type describer struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
@@ -137,11 +138,12 @@ func (t *Table) upload(ctx context.Context, staged []engine.File, columns schema
 				files[i], err = t.adopt(ctx, f, columns.Without(partitionBy...))
 				return err
 			}
-			size, _, stats, err := delta.DescribeFile(f.Path, columns.Without(partitionBy...))
+			footer, err := parquet.LocalFooter(f.Path)
 			if err != nil {
 				return err
 			}
-			files[i] = delta.File{Path: newPath(partitionBy, f.Partition), PartitionValues: f.Partition, Size: size, Stats: stats}
+			stats := delta.Describe(footer, columns.Without(partitionBy...))
+			files[i] = delta.File{Path: newPath(partitionBy, f.Partition), PartitionValues: f.Partition, Size: footer.Size, Stats: stats}
 			if err := store.Upload(ctx, t.Log.Store(), files[i].Path, f.Path); err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
@@ -67,11 +68,11 @@ func (t *Table) adopt(ctx context.Context, f engine.File, columns schema.Schema)
 	if err != nil {
 		return delta.File{}, err
 	}
-	_, stats, err := delta.Describe(ending, ending.Size, columns)
+	footer, err := parquet.ReadFooter(ending, ending.Size)
 	if err != nil {
 		return delta.File{}, fmt.Errorf("%s: %w", f.Path, err)
 	}
-	return delta.File{Path: name, PartitionValues: f.Partition, Size: ending.Size, Stats: stats}, local.Settle(s, name)
+	return delta.File{Path: name, PartitionValues: f.Partition, Size: ending.Size, Stats: delta.Describe(footer, columns)}, local.Settle(s, name)
 }
 
 func nameIn(s store.Store, uri string) (string, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/delta"
 )
@@ -29,9 +30,9 @@ func describe(t *testing.T, db *sql.DB, query string, fields ...schema.Field) st
 	path := filepath.Join(t.TempDir(), "x.parquet")
 	_, err := db.Exec(fmt.Sprintf("COPY (%s) TO '%s' (ROW_GROUP_SIZE 2048)", query, strings.ReplaceAll(path, "'", "''")))
 	require.NoError(t, err)
-	_, _, stats, err := delta.DescribeFile(path, fields)
+	footer, err := parquet.LocalFooter(path)
 	require.NoError(t, err)
-	return stats
+	return delta.Describe(footer, fields)
 }
 
 // A bound that is too tight makes every engine skip rows: decimals rounded through a float,

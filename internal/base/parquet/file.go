@@ -5,24 +5,32 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
-	magic    = "PAR1"
-	maxDepth = 200
+	magic     = "PAR1"
+	maxFooter = 256 << 20
+	maxDepth  = 200
 	// A checkpoint's rows each have a unique name, so no valid one comes near these densities.
 	maxRowsPerByte   = 8
 	maxValuesPerByte = 128
 )
 
-var errShort = errors.New("the data is cut short")
+var (
+	errShort      = errors.New("the data is cut short")
+	errNotParquet = errors.New("it is not a Parquet file, or is cut short or encrypted")
+	// ErrDamaged is returned for a footer that cannot be decoded, or that contradicts itself.
+	ErrDamaged = errors.New("its footer is damaged")
+)
 
 // Leaf is a column that holds values.
 type Leaf struct {
@@ -40,6 +48,8 @@ type Leaf struct {
 type Footer struct {
 	format.FileMetaData
 	Leaves []Leaf
+	// Size is that of the whole file.
+	Size int64
 }
 
 // Chunk returns the part of a column that lies in a row group.
@@ -47,42 +57,62 @@ func (l Leaf) Chunk(group *format.RowGroup) *format.ColumnMetaData {
 	return &group.Columns[l.index].MetaData
 }
 
-// ReadFooter reads the footer of a file of the given size.
+// LocalFooter reads the footer of a local file.
+func LocalFooter(path string) (*Footer, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	f, err := ReadFooter(file, info.Size())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, nil
+}
+
+// ReadFooter reads the footer of a file of the given size. It allocates nothing on the word of a count or a length.
 func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
 	var tail [8]byte
 	if size < 12 {
-		return nil, errors.New("not a Parquet file")
+		return nil, errNotParquet
 	}
 	if _, err := r.ReadAt(tail[:], size-8); err != nil {
 		return nil, err
 	}
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
-	if string(tail[4:]) != magic || length > size-12 {
-		return nil, errors.New("not a Parquet file, or one that is cut short")
+	if string(tail[4:]) != magic {
+		return nil, errNotParquet
+	} else if length > min(maxFooter, size-12) {
+		return nil, fmt.Errorf("%w, or larger than the limit of %d MiB", ErrDamaged, maxFooter>>20)
 	}
 	data := make([]byte, length)
 	if _, err := r.ReadAt(data, size-8-length); err != nil {
 		return nil, err
 	}
-	f := &Footer{}
-	if _, err := decodeThrift(data, &f.FileMetaData); err != nil {
-		return nil, fmt.Errorf("the Parquet footer is damaged: %w", err)
+	f := &Footer{Size: size}
+	if _, err := decodeThrift(data, &f.FileMetaData); err != nil || len(f.Schema) == 0 {
+		return nil, ErrDamaged
 	}
-	if len(f.Schema) == 0 {
-		return nil, errors.New("the Parquet footer has no schema")
-	}
-	if _, err := f.addLeaves(f.Schema[1:], f.Schema[0].NumChildren.V, Leaf{}); err != nil {
-		return nil, err
+	if rest, err := f.addLeaves(f.Schema[1:], f.Schema[0].NumChildren.V, Leaf{}); err != nil || len(rest) > 0 {
+		return nil, cmp.Or(err, ErrDamaged)
 	}
 	rows := f.NumRows
+	outside := func(c format.ColumnChunk) bool {
+		return c.MetaData.TotalCompressedSize < 0 || max(c.MetaData.TotalCompressedSize, c.MetaData.DataPageOffset) > size
+	}
 	for _, group := range f.RowGroups {
-		if len(group.Columns) != len(f.Leaves) || group.NumRows < 0 || group.NumRows > rows {
-			return nil, errors.New("a row group does not match the Parquet footer")
+		if len(group.Columns) != len(f.Leaves) || group.NumRows < 0 || group.NumRows > rows || slices.ContainsFunc(group.Columns, outside) {
+			return nil, ErrDamaged
 		}
 		rows -= group.NumRows
 	}
 	if rows != 0 {
-		return nil, errors.New("the row groups do not add up to the Parquet footer's count")
+		return nil, ErrDamaged
 	}
 	return f, nil
 }
@@ -91,7 +121,7 @@ func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
 func (f *Footer) addLeaves(rest []format.SchemaElement, children int32, parent Leaf) ([]format.SchemaElement, error) {
 	for range children {
 		if len(rest) == 0 || len(parent.Path) > maxDepth {
-			return nil, errors.New("the Parquet schema is damaged")
+			return nil, fmt.Errorf("%w, or its columns nest too deeply", ErrDamaged)
 		}
 		node := parent
 		node.Element, rest = rest[0], rest[1:]

@@ -11,11 +11,12 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/apache/arrow/go/v17/parquet"
+	arrowparquet "github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 )
 
@@ -24,7 +25,7 @@ const (
 	batchBytes = 16 << 20
 )
 
-// Read streams Parquet files that hold exactly the columns of s, as records of ArrowSchema(s). No record is empty.
+// Read streams Parquet files that Atlas wrote with exactly the columns of s, as records of ArrowSchema(s). No record is empty.
 // A record is valid until fn returns, unless fn retains it. An error from fn is returned as it is.
 func Read(ctx context.Context, paths []string, s schema.Schema, fn func(arrow.Record) error) error {
 	want := ArrowSchema(s)
@@ -47,19 +48,17 @@ func Read(ctx context.Context, paths []string, s schema.Schema, fn func(arrow.Re
 func Count(paths []string) (int64, error) {
 	var rows int64
 	for _, path := range paths {
-		f, err := file.OpenParquetFile(path, false)
+		footer, err := parquet.LocalFooter(path)
 		if err != nil {
-			return 0, fmt.Errorf("reading %s: %w", path, err)
+			return 0, err
 		}
-		rows += f.NumRows()
-		f.Close()
+		rows += footer.NumRows
 	}
 	return rows, nil
 }
 
 func readFile(ctx context.Context, path string, want *arrow.Schema, fn func(arrow.Record) error) error {
-	props := parquet.NewReaderProperties(memory.DefaultAllocator)
-	f, err := file.OpenParquetFile(path, false, file.WithReadProps(props))
+	f, err := file.OpenParquetFile(path, false)
 	if err != nil {
 		return err
 	}
@@ -117,14 +116,14 @@ func readGroup(ctx context.Context, f *file.Reader, group int, want *arrow.Schem
 
 // checkEncodings refuses the encodings of Parquet version 2, on some of which the Arrow library panics.
 func checkEncodings(group *metadata.RowGroupMetaData) error {
-	e := parquet.Encodings
+	e := arrowparquet.Encodings
 	for i := range group.NumColumns() {
 		chunk, err := group.ColumnChunk(i)
 		if err != nil {
 			return err
 		}
 		for _, encoding := range chunk.Encodings() {
-			if !slices.Contains([]parquet.Encoding{e.Plain, e.PlainDict, e.RLE, e.RLEDict, e.BitPacked}, encoding) {
+			if !slices.Contains([]arrowparquet.Encoding{e.Plain, e.PlainDict, e.RLE, e.RLEDict, e.BitPacked}, encoding) {
 				return fmt.Errorf("the column %q has the encoding %s: write the file as Parquet version 1", chunk.PathInSchema(), encoding)
 			}
 		}

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	driver "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
@@ -81,15 +81,14 @@ func (s *session) copy(ctx context.Context, statement string) ([]engine.File, er
 	if err := s.conn.QueryRowContext(ctx, statement).Scan(&rows, &paths); err != nil || rows == 0 {
 		return nil, explain(ctx, err)
 	}
-	if len(paths.Get()) == 1 {
-		return []engine.File{{Path: paths.Get()[0], Rows: rows}}, nil
-	}
 	var files []engine.File
-	err := s.Query(ctx, "SELECT file_name, num_rows FROM parquet_file_metadata("+pathList(paths.Get())+") WHERE num_rows > 0", func(row []*string) error {
-		rows, err := strconv.ParseInt(*row[1], 10, 64)
-		files = append(files, engine.File{Path: *row[0], Rows: rows})
-		return err
-	})
+	for _, path := range paths.Get() {
+		if footer, err := parquet.LocalFooter(path); err != nil {
+			return nil, err
+		} else if footer.NumRows > 0 {
+			files = append(files, engine.File{Path: path, Rows: footer.NumRows})
+		}
+	}
 	// Files are numbered in the order written, so a shorter name is an earlier one.
 	slices.SortFunc(files, func(a, b engine.File) int {
 		if len(a.Path) != len(b.Path) {
@@ -97,7 +96,7 @@ func (s *session) copy(ctx context.Context, statement string) ([]engine.File, er
 		}
 		return strings.Compare(a.Path, b.Path)
 	})
-	return files, err
+	return files, nil
 }
 
 func partitionOf(path string, partitions schema.Schema) (map[string]*string, error) {

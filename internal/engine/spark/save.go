@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/store"
 )
@@ -127,9 +127,9 @@ func countRows(ctx context.Context, folder store.Store, name string) (int64, err
 	if err != nil {
 		return 0, err
 	}
-	file, err := parquet.OpenFile(ending, ending.Size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	footer, err := parquet.ReadFooter(ending, ending.Size)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", store.URIOf(folder, name), err)
 	}
-	return file.NumRows(), nil
+	return footer.NumRows, nil
 }

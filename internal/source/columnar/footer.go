@@ -2,7 +2,6 @@ package columnar
 
 import (
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,17 +14,16 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/source"
 )
-
-const maxFooter = 256 << 20
 
 // footer is a Parquet file's metadata, restated in the types that the Arrow reader gets right.
 // That reader overflows on INT96 dates such as 9999-12-31, and knows neither UUID nor GEOMETRY, so
 // those columns are handed to it as plain bytes, and leaves says what they mean.
 type footer struct {
-	format.FileMetaData
+	*parquet.Footer
 	leaves []leaf
 	// restated is set if another reader would see other types in the file.
 	restated bool
@@ -50,32 +48,22 @@ func readFooter(f *os.File) (*footer, error) {
 	return parseFooter(f, info.Size(), false)
 }
 
-func parseFooter(f io.ReaderAt, length int64, forCluster bool) (*footer, error) {
-	var tail [8]byte
-	if _, err := f.ReadAt(tail[:], length-8); err != nil || string(tail[4:]) != "PAR1" {
-		return nil, errors.New("it is not a Parquet file, or is cut short or encrypted")
-	}
-	size := int64(binary.LittleEndian.Uint32(tail[:]))
-	if size > maxFooter || size+12 > length {
-		return nil, fmt.Errorf("its footer is damaged, or larger than the limit of %d MiB", maxFooter>>20)
-	}
-	raw, ft := make([]byte, size), &footer{forCluster: forCluster}
-	if _, err := f.ReadAt(raw, length-8-size); err != nil {
+func parseFooter(f io.ReaderAt, size int64, forCluster bool) (*footer, error) {
+	stored, err := parquet.ReadFooter(f, size)
+	if err != nil {
 		return nil, err
 	}
-	if err := thrift.Unmarshal(&thrift.CompactProtocol{}, raw, &ft.FileMetaData); err != nil || len(ft.Schema) == 0 {
-		return nil, errDamagedFooter
-	}
+	ft := &footer{Footer: stored, forCluster: forCluster}
 	if geo := ft.lookup("geo"); geo != "" && json.Unmarshal([]byte(geo), &ft.geo) != nil {
 		return nil, errors.New("its GeoParquet metadata is not valid")
 	}
-	if rest, err := ft.restate(ft.Schema, 0); err != nil || len(rest) > 0 {
-		return nil, cmp.Or(err, errDamagedFooter)
+	for i := 1; i < len(ft.Schema); i++ {
+		if err := ft.restate(&ft.Schema[i]); err != nil {
+			return nil, err
+		}
 	}
-	return ft, ft.checkGroups(length)
+	return ft, nil
 }
-
-var errDamagedFooter = errors.New("its footer is damaged")
 
 func (ft *footer) lookup(key string) string {
 	for _, kv := range ft.KeyValueMetadata {
@@ -86,53 +74,28 @@ func (ft *footer) lookup(key string) string {
 	return ""
 }
 
-func (ft *footer) checkGroups(size int64) error {
-	var rows int64
-	for _, group := range ft.RowGroups {
-		if rows += group.NumRows; group.NumRows < 0 || len(group.Columns) != len(ft.leaves) {
-			return errDamagedFooter
-		}
-		for i := range group.Columns {
-			chunk := &group.Columns[i].MetaData
-			if chunk.TotalCompressedSize < 0 || chunk.TotalCompressedSize > size || chunk.DataPageOffset > size {
-				return errDamagedFooter
-			}
-			if chunk.Type == format.Int96 {
-				chunk.Type = format.FixedLenByteArray
-			}
-		}
+// restate takes the schema's elements in turn.
+func (ft *footer) restate(e *format.SchemaElement) error {
+	switch _, variant := e.LogicalType.Value.(*format.VariantType); {
+	case variant:
+		return fmt.Errorf("column %q has the type VARIANT, which Atlas does not read: have it delivered as JSON text", e.Name)
+	case e.NumChildren.V > 0:
+		return nil
+	case e.NumChildren.V < 0 || !e.Type.Valid:
+		return parquet.ErrDamaged
 	}
-	if rows != ft.NumRows {
-		return errDamagedFooter
+	stored := ft.Leaves[len(ft.leaves)]
+	if len(stored.Path) > 2*source.MaxDepth { // a list takes two levels
+		return fmt.Errorf("its columns nest deeper than the limit of %d levels", source.MaxDepth)
 	}
-	return nil
-}
-
-// restate goes through the tree at the start of elements, and returns what follows it.
-func (ft *footer) restate(elements []format.SchemaElement, depth int) ([]format.SchemaElement, error) {
-	switch {
-	case len(elements) == 0:
-		return nil, errDamagedFooter
-	case depth > 2*source.MaxDepth: // a list takes two levels
-		return nil, fmt.Errorf("its columns nest deeper than the limit of %d levels", source.MaxDepth)
-	}
-	e, rest := &elements[0], elements[1:]
-	if _, ok := e.LogicalType.Value.(*format.VariantType); ok {
-		return nil, fmt.Errorf("column %q has the type VARIANT, which Atlas does not read: have it delivered as JSON text", e.Name)
-	}
-	children, _ := e.NumChildren.Get()
-	if children == 0 && depth > 0 {
-		l, err := ft.leaf(e, depth == 1)
-		ft.leaves = append(ft.leaves, l)
-		return rest, err
-	}
-	for range children {
-		var err error
-		if rest, err = ft.restate(rest, depth+1); err != nil {
-			return nil, err
+	for i := range ft.RowGroups {
+		if chunk := stored.Chunk(&ft.RowGroups[i]); chunk.Type == format.Int96 {
+			chunk.Type = format.FixedLenByteArray
 		}
 	}
-	return rest, nil
+	l, err := ft.leaf(e, len(stored.Path) == 1)
+	ft.leaves = append(ft.leaves, l)
+	return err
 }
 
 func (ft *footer) leaf(e *format.SchemaElement, top bool) (l leaf, err error) {

@@ -115,7 +115,7 @@ func (g *groups) useCopy(ctx context.Context) error {
 	original := g.source
 	defer original.Close()
 	g.source = plain
-	if err := errors.Join(os.Remove(plain.Name()), writePlain(ctx, plain, original)); err != nil {
+	if err := errors.Join(os.Remove(plain.Name()), writePlain(ctx, plain, original, g.footer.Size)); err != nil {
 		return err
 	}
 	copied, err := readFooter(plain)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -47,12 +46,9 @@ func plainFields(n parquet.Node) []parquet.Field {
 }
 
 // writePlain copies a Parquet file's values, column for column, into plain pages.
-func writePlain(ctx context.Context, to io.Writer, from *os.File) error {
-	info, err := from.Stat()
-	if err != nil {
-		return err
-	}
-	f, err := parquet.OpenFile(from, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+// The library decodes the footer again, without guards, so readFooter must have accepted it.
+func writePlain(ctx context.Context, to io.Writer, from io.ReaderAt, size int64) error {
+	f, err := parquet.OpenFile(from, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return err
 	}
