@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -17,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/records"
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/sink"
 	"github.com/atlas/atlas/internal/sink/ledger"
 )
@@ -87,8 +86,9 @@ func (c Custom) open(_ context.Context, env sink.Env) (sink.Target, error) {
 			return nil, fault.Usage.Errorf("%s is not set, and the sink %q needs it", name, c.Name)
 		}
 	}
+	masks := secret.Mask("[secret]", slices.Collect(maps.Values(secrets))...)
 	return ledger.Target("custom:"+c.Name, env, func(ctx context.Context, load sink.Load, sequence int64) error {
-		return conceal(c.write(ctx, load, sequence, maps.Clone(secrets)), secrets)
+		return masks.Hide(c.write(ctx, load, sequence, maps.Clone(secrets)))
 	})
 }
 
@@ -130,29 +130,4 @@ func (c Custom) write(ctx context.Context, load sink.Load, sequence int64, secre
 		Key: key.Names(), Replace: load.Replace, Secrets: secrets,
 		Deletes: stream(load.Deletes, key), Upserts: stream(load.Upserts, load.Schema),
 	})
-}
-
-// conceal takes the secrets out of a writer's error, also where they are URL-encoded or a URL's password.
-func conceal(err error, secrets map[string]string) error {
-	if err == nil {
-		return nil
-	}
-	var hidden []string
-	for _, secret := range secrets {
-		hidden = append(hidden, secret, url.QueryEscape(secret), url.PathEscape(secret))
-		if u, err := url.Parse(secret); err == nil {
-			if password, _ := u.User.Password(); password != "" {
-				hidden = append(hidden, password, url.QueryEscape(password))
-			}
-		}
-	}
-	slices.SortFunc(hidden, func(a, b string) int { return len(b) - len(a) })
-	text := err.Error()
-	for _, secret := range hidden {
-		text = strings.ReplaceAll(text, secret, "[secret]")
-	}
-	if text == err.Error() {
-		return err
-	}
-	return fault.Of(err).Wrap(errors.New(text))
 }

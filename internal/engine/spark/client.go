@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/spark/sparksql"
@@ -175,9 +176,7 @@ func (c *client) explain(ctx context.Context, err error) error {
 	}
 	failure := status.Convert(err)
 	text := lastFailure.ReplaceAllString(strings.TrimSpace(failure.Message()), "")
-	if c.token != "" {
-		text = strings.ReplaceAll(text, c.token, "***")
-	}
+	text = secret.Mask("***", c.token).Text(text)
 	text = strings.TrimPrefix(noise.Split(text, 2)[0], "[USER_RAISED_EXCEPTION] ")
 	switch code := failure.Code(); {
 	case code == codes.Unavailable:

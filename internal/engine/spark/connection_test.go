@@ -12,7 +12,7 @@ import (
 	"github.com/atlas/atlas/internal/engine/spark"
 )
 
-const secret = "s3cret-t0ken"
+const theToken = "s3cret-t0ken"
 
 // Open contacts nobody.
 func TestBadAddressesAreRefusedWithoutShowingSecrets(t *testing.T) {
@@ -21,27 +21,27 @@ func TestBadAddressesAreRefusedWithoutShowingSecrets(t *testing.T) {
 		{"sc://", "", "sc://HOST:PORT"},
 		{"sc://127.0.0.1:99999", "", "sc://HOST:PORT"},
 		{"sc://127.0.0.1:1/path", "", "takes one parameter"},
-		{"sc://me:" + secret + "@127.0.0.1:1", "", "cannot hold a token"},
-		{"sc://127.0.0.1:1?token=" + secret, "", "cannot hold a token"},
+		{"sc://me:" + theToken + "@127.0.0.1:1", "", "cannot hold a token"},
+		{"sc://127.0.0.1:1?token=" + theToken, "", "cannot hold a token"},
 		{"sc://127.0.0.1:1/;use_ssl=perhaps", "", "takes one parameter"},
-		{"sc://127.0.0.1:1/;" + secret, "", "takes one parameter"},
-		{"sc://127.0.0.1:1/;Token=" + secret, "", "cannot hold a token"},
-		{"sc://127.0.0.1:1", secret + "\n", "line break"},
-		{"sc://spark.invalid:15002", secret, "would travel to sc://spark.invalid:15002 unencrypted"},
+		{"sc://127.0.0.1:1/;" + theToken, "", "takes one parameter"},
+		{"sc://127.0.0.1:1/;Token=" + theToken, "", "cannot hold a token"},
+		{"sc://127.0.0.1:1", theToken + "\n", "line break"},
+		{"sc://spark.invalid:15002", theToken, "would travel to sc://spark.invalid:15002 unencrypted"},
 	} {
 		_, err := spark.Open(spark.Options{Address: c.address, Token: c.token})
 		if assert.ErrorContains(t, err, c.want, c.address) {
-			assert.NotContains(t, err.Error(), secret)
+			assert.NotContains(t, err.Error(), theToken)
 		}
 	}
 }
 
 func failure(t *testing.T, o spark.Options) string {
 	t.Helper()
-	o.Token = secret
+	o.Token = theToken
 	_, err := table(t.Context(), sessionOf(t, connect(t, o)), "SELECT 1")
 	require.Error(t, err)
-	assert.NotContains(t, err.Error(), secret)
+	assert.NotContains(t, err.Error(), theToken)
 	return err.Error()
 }
 
@@ -85,11 +85,11 @@ func TestEveryCallCarriesTheTokenOverTLS(t *testing.T) {
 	cluster := toSpark(t)
 	var released atomic.Bool
 	o := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "Bearer "+secret, r.Header.Get("Authorization"), r.URL.Path)
+		assert.Equal(t, "Bearer "+theToken, r.Header.Get("Authorization"), r.URL.Path)
 		released.Store(r.URL.Path == "/spark.connect.SparkConnectService/ReleaseSession")
 		cluster.ServeHTTP(w, r)
 	})
-	o.Token = secret
+	o.Token = theToken
 	s, err := connect(t, o).Session(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []string{"3"}, lines(t, s, "SELECT 1 + 2"))

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/stage"
@@ -58,7 +59,7 @@ func (c Custom) call(env source.Env, fn func(secrets map[string]string) error) (
 			err = fmt.Errorf("panic: %v", p)
 		}
 		if err != nil {
-			err = source.Redact(fmt.Errorf("source %s: %w", c.Name, err), hidden...)
+			err = secret.Mask("***", hidden...).Hide(fmt.Errorf("source %s: %w", c.Name, err))
 		}
 	}()
 	return fn(secrets)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/retry"
+	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/stage"
@@ -66,7 +67,7 @@ func (s Source) List(ctx context.Context, env source.Env) ([]source.Object, erro
 		return err
 	})
 	if err != nil {
-		return nil, source.Redact(fmt.Errorf("reading %s: %w", spec.Label, err), url, config.Password)
+		return nil, secret.Mask("***", url, config.Password).Hide(fmt.Errorf("reading %s: %w", spec.Label, err))
 	}
 	return []source.Object{o}, nil
 }
