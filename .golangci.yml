@@ -16,349 +16,75 @@ linters:
     - unconvert
     - usetesting
   settings:
-    # Imports point down this list: a layer may not import those before it. Only the runner knows DuckDB,
-    # and only engines/spark knows Spark.
+    # Imports point down the list in docs/architecture.md: each rule closes a group to the groups below it.
     depguard:
       rules:
-        commands:
+        public:
           list-mode: lax
-          files:
-            - "${base-path}/cli/**"
-            - "${base-path}/pipelinetest/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-        modules:
+          files: ["${base-path}/internal/**", "!$test", "!**/testkit/**"]
+          deny: [{pkg: github.com/atlas/atlas/blocks}, {pkg: github.com/atlas/atlas/bookmarks}, {pkg: github.com/atlas/atlas/cli}, {pkg: github.com/atlas/atlas/engines}, {pkg: github.com/atlas/atlas/modules}, {pkg: github.com/atlas/atlas/pipelinetest}]
+        run:
           list-mode: lax
-          files:
-            - "${base-path}/modules/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-        runner:
+          files: ["${base-path}/internal/{block,lake,sql,table,source,sink,engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/run}]
+        block:
           list-mode: lax
-          files:
-            - "${base-path}/internal/runner/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-        blocks:
-          list-mode: lax
-          files:
-            - "${base-path}/blocks/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/internal/engine/duckdb
-        tasks:
-          list-mode: lax
-          files:
-            - "${base-path}/internal/ingest/**"
-            - "${base-path}/internal/transform/**"
-            - "${base-path}/internal/validate/**"
-            - "${base-path}/internal/replicate/**"
-            - "${base-path}/internal/history/**"
-            - "${base-path}/internal/sidecar/**"
-            - "${base-path}/internal/replay/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/engine/duckdb
-        step:
-          list-mode: lax
-          files:
-            - "${base-path}/internal/step/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/engine/duckdb
+          files: ["${base-path}/internal/{lake,sql,table,source,sink,engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/block/}]
         lake:
           list-mode: lax
-          files:
-            - "${base-path}/bookmarks/**"
-            - "${base-path}/internal/lake/**"
-            - "${base-path}/internal/report/**"
-            - "${base-path}/internal/position/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/internal/engine/duckdb
-        queries:
+          files: ["${base-path}/internal/{sql,table,source,sink,engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/lake}]
+        sql:
           list-mode: lax
-          files:
-            - "${base-path}/internal/incremental/**"
-            - "${base-path}/internal/sqltree/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/engine/duckdb
+          files: ["${base-path}/internal/{table,source,sink,engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/sql/}]
         table:
           list-mode: lax
-          files:
-            - "${base-path}/internal/table/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/internal/engine/spark
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/incremental
-            - pkg: github.com/atlas/atlas/internal/sqltree
-            - pkg: github.com/atlas/atlas/internal/engine/duckdb
+          files: ["${base-path}/internal/{source,sink,engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/table}]
+        source:
+          list-mode: lax
+          files: ["${base-path}/internal/{sink,engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/source}]
+        sink:
+          list-mode: lax
+          files: ["${base-path}/internal/{engine,delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/sink}]
         engine:
           list-mode: lax
-          files:
-            - "${base-path}/internal/engine/**"
-            - "${base-path}/internal/sparksql/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/incremental
-            - pkg: github.com/atlas/atlas/internal/sqltree
-            - pkg: github.com/atlas/atlas/internal/table
+          files: ["${base-path}/internal/{delta,store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/engine}]
         delta:
           list-mode: lax
-          files:
-            - "${base-path}/internal/delta/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/incremental
-            - pkg: github.com/atlas/atlas/internal/sqltree
-            - pkg: github.com/atlas/atlas/internal/table
-            - pkg: github.com/atlas/atlas/internal/engine
-            - pkg: github.com/atlas/atlas/internal/sparksql
-        outside:
-          list-mode: lax
-          files:
-            - "${base-path}/internal/delivery/**"
-            - "${base-path}/internal/replica/**"
-            - "${base-path}/internal/geometry/**"
-            - "${base-path}/internal/doctor/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/incremental
-            - pkg: github.com/atlas/atlas/internal/sqltree
-            - pkg: github.com/atlas/atlas/internal/table
-            - pkg: github.com/atlas/atlas/internal/engine
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/internal/delta
+          files: ["${base-path}/internal/{store,protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/delta}]
         store:
           list-mode: lax
-          files:
-            - "${base-path}/internal/store/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/incremental
-            - pkg: github.com/atlas/atlas/internal/sqltree
-            - pkg: github.com/atlas/atlas/internal/table
-            - pkg: github.com/atlas/atlas/internal/engine
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/internal/delta
-            - pkg: github.com/atlas/atlas/internal/delivery
-            - pkg: github.com/atlas/atlas/internal/replica
-            - pkg: github.com/atlas/atlas/internal/geometry
-            - pkg: github.com/atlas/atlas/internal/doctor
+          files: ["${base-path}/internal/{protocol,base}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/store}]
+        protocol:
+          list-mode: lax
+          files: ["${base-path}/internal/base/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/protocol/}]
+        # Only a run opens DuckDB, and only engines/spark links Spark.
+        duckdb:
+          list-mode: lax
+          files: ["$all", "!$test", "!${base-path}/internal/{run,engine}/**"]
+          deny: [{pkg: github.com/atlas/atlas/internal/engine/duckdb}]
+        spark:
+          list-mode: lax
+          files: ["$all", "!$test", "!${base-path}/{engines,internal/engine}/spark/**"]
+          deny: [{pkg: github.com/atlas/atlas/internal/engine/spark}]
+        # Blocks know the contracts of sources and sinks, and no implementation.
         contracts:
           list-mode: lax
-          files:
-            - "${base-path}/pipeline/**"
-            - "${base-path}/internal/schedule/**"
-            - "${base-path}/internal/summary/**"
-            - "${base-path}/internal/launch/**"
-            - "${base-path}/internal/schema/**"
-            - "${base-path}/internal/fault/**"
-            - "${base-path}/internal/definition/**"
-            - "${base-path}/internal/sqltext/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/atlas/atlas/cli
-            - pkg: github.com/atlas/atlas/pipelinetest
-            - pkg: github.com/atlas/atlas/engines
-            - pkg: github.com/atlas/atlas/modules
-            - pkg: github.com/atlas/atlas/internal/runner
-            - pkg: github.com/atlas/atlas/blocks
-            - pkg: github.com/atlas/atlas/internal/ingest
-            - pkg: github.com/atlas/atlas/internal/transform
-            - pkg: github.com/atlas/atlas/internal/validate
-            - pkg: github.com/atlas/atlas/internal/replicate
-            - pkg: github.com/atlas/atlas/internal/history
-            - pkg: github.com/atlas/atlas/internal/sidecar
-            - pkg: github.com/atlas/atlas/internal/replay
-            - pkg: github.com/atlas/atlas/internal/step
-            - pkg: github.com/atlas/atlas/bookmarks
-            - pkg: github.com/atlas/atlas/internal/lake
-            - pkg: github.com/atlas/atlas/internal/report
-            - pkg: github.com/atlas/atlas/internal/position
-            - pkg: github.com/atlas/atlas/internal/incremental
-            - pkg: github.com/atlas/atlas/internal/sqltree
-            - pkg: github.com/atlas/atlas/internal/table
-            - pkg: github.com/atlas/atlas/internal/engine
-            - pkg: github.com/atlas/atlas/internal/sparksql
-            - pkg: github.com/atlas/atlas/internal/delta
-            - pkg: github.com/atlas/atlas/internal/delivery
-            - pkg: github.com/atlas/atlas/internal/replica
-            - pkg: github.com/atlas/atlas/internal/geometry
-            - pkg: github.com/atlas/atlas/internal/doctor
-            - pkg: github.com/atlas/atlas/internal/store
+          files: ["${base-path}/internal/block/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/source/}, {pkg: github.com/atlas/atlas/internal/sink/}]
+        declarations:
+          list-mode: lax
+          files: ["${base-path}/{blocks,bookmarks,modules,pipeline}/**", "!$test"]
+          deny: [{pkg: github.com/atlas/atlas/internal/run}, {pkg: github.com/atlas/atlas/cli}, {pkg: github.com/atlas/atlas/engines}, {pkg: github.com/atlas/atlas/pipelinetest}]
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -20,6 +20,7 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/pipeline"
@@ -106,7 +107,7 @@ func verdictsOf(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	t.Helper()
 	verdicts := map[string]step.Verdict{}
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := r.Verify(t.Context(), nil, l.Options(schedule.Options{}), run.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, nil, l.Options(schedule.Options{}), operate.DefaultTolerance)
 		for _, f := range v.Findings {
 			verdicts[f.Target] = f.Verdict
 		}
@@ -115,10 +116,10 @@ func verdictsOf(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	return verdicts
 }
 
-func plannedBlocks(t *testing.T, l *harness.Lake) (planned []run.BlockPlan) {
+func plannedBlocks(t *testing.T, l *harness.Lake) (planned []operate.BlockPlan) {
 	t.Helper()
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		plan, err := r.Plan(t.Context(), nil, l.Options(schedule.Options{}), false)
+		plan, err := operate.Plan(t.Context(), r, nil, l.Options(schedule.Options{}), false)
 		if err == nil {
 			planned = plan.Pipelines[0].Blocks
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
@@ -45,7 +46,7 @@ func verdicts(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	t.Helper()
 	found := map[string]step.Verdict{}
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := r.Verify(t.Context(), nil, l.Options(schedule.Options{}), run.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, nil, l.Options(schedule.Options{}), operate.DefaultTolerance)
 		for _, f := range v.Findings {
 			found[f.Target] = f.Verdict
 		}

@@ -1,13 +1,9 @@
 package blocks
 
 import (
-	"context"
-
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/sidecar"
-	"github.com/atlas/atlas/internal/block/step"
-	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/protocol/definition"
 )
 
@@ -20,8 +16,6 @@ type Sidecar struct {
 }
 
 // Definition implements pipeline.Block.
-func (b Sidecar) Definition() definition.Block { return compiler{"sidecar", b.compile} }
-
-func (b Sidecar) compile(ctx context.Context, parser engine.Parser) (step.Task, error) {
-	return sidecar.New(ctx, parser, b.From, sqltext.Map(b.Checks, check.Check.Definition))
+func (b Sidecar) Definition() definition.Block {
+	return sidecar.Block{From: b.From, Rules: sqltext.Map(b.Checks, check.Check.Definition)}
 }

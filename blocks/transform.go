@@ -2,7 +2,6 @@ package blocks
 
 import (
 	"context"
-	"strings"
 
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/block/transform"
@@ -29,8 +28,5 @@ type Transform struct {
 func (b Transform) Definition() definition.Block { return compiler{"transform", b.compile} }
 
 func (b Transform) compile(ctx context.Context, parser engine.Parser) (step.Task, error) {
-	if strings.TrimSpace(b.SparkSQL) != "" {
-		return transform.NewSparkSQL(ctx, parser, b.SQL, b.SparkSQL, b.From, b.Into)
-	}
-	return transform.NewSQL(ctx, parser, b.SQL, b.From, b.Into)
+	return transform.NewSQL(ctx, parser, b.SQL, b.SparkSQL, b.From, b.Into)
 }

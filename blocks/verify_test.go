@@ -13,6 +13,7 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
@@ -38,7 +39,7 @@ func TestVerifyComparesWithTheVersionsThatWereRead(t *testing.T) {
 	_, err = db.Exec("UPDATE out SET third = 0 WHERE id = 1")
 	require.NoError(t, err)
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := r.Verify(t.Context(), nil, schedule.Options{}, run.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, nil, schedule.Options{}, operate.DefaultTolerance)
 		require.NoError(t, err)
 		table, replica := v.Findings[0], v.Findings[1]
 		assert.Equal(t, [4]int64{2, 1, 1, 1}, [4]int64{table.Missing, table.Extra, replica.Missing, replica.Extra})
@@ -55,10 +56,10 @@ func TestPlanChecksSQLAndShowsWhatIsPending(t *testing.T) {
 		blocks.Transform{SQL: "SELECT sum(nn) AS total FROM allowed", Into: byID("broken")})
 	l.Deliver("a.csv", "id,n\n1,1\n")
 	l.Put(byID("banned"), "SELECT 5 AS id")
-	plan := func() (planned []run.BlockPlan) {
+	plan := func() (planned []operate.BlockPlan) {
 		before := l.Files("")
 		require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-			p, err := r.Plan(t.Context(), nil, l.Options(schedule.Options{}), false)
+			p, err := operate.Plan(t.Context(), r, nil, l.Options(schedule.Options{}), false)
 			planned = p.Pipelines[0].Blocks
 			return err
 		}))
@@ -80,5 +81,5 @@ func TestPlanChecksSQLAndShowsWhatIsPending(t *testing.T) {
 	second := plan()
 	assert.True(t, second[0].NewDelivery)
 	assert.Empty(t, second[1].Reconciles)
-	assert.Equal(t, []run.Pending{{Table: "banned", From: 1, To: 2}}, second[1].Pending)
+	assert.Equal(t, []operate.Pending{{Table: "banned", From: 1, To: 2}}, second[1].Pending)
 }

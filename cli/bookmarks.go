@@ -9,12 +9,13 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 // bookmarksState is what the bookmarks commands print as JSON.
 type bookmarksState struct {
-	Pipeline  string               `json:"pipeline"`
-	Bookmarks []run.BookmarkStatus `json:"bookmarks"`
+	Pipeline  string                   `json:"pipeline"`
+	Bookmarks []operate.BookmarkStatus `json:"bookmarks"`
 }
 
 func (a *app) bookmarksCommand() *cobra.Command {
@@ -32,7 +33,7 @@ After that, it makes the next run recompute the blocks that read the table: it s
 				if err != nil {
 					return fault.Usage.Errorf("%q is not a version number", args[2])
 				}
-				if err := r.SetBookmark(ctx, args[0], args[1], int64(version)); err != nil {
+				if err := operate.SetBookmark(ctx, r, args[0], args[1], int64(version)); err != nil {
 					return err
 				}
 				return a.showBookmarks(ctx, r, args)
@@ -41,7 +42,7 @@ After that, it makes the next run recompute the blocks that read the table: it s
 		&cobra.Command{
 			Use: "reset PIPELINE [TABLE...]", Short: "Remove bookmarks, so that the next run recomputes the blocks that read those tables", Args: cobra.MinimumNArgs(1),
 			RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
-				if err := r.ResetBookmarks(ctx, args[0], args[1:]); err != nil {
+				if err := operate.ResetBookmarks(ctx, r, args[0], args[1:]); err != nil {
 					return err
 				}
 				return a.showBookmarks(ctx, r, args)
@@ -51,7 +52,7 @@ After that, it makes the next run recompute the blocks that read the table: it s
 }
 
 func (a *app) showBookmarks(ctx context.Context, r *run.Runner, args []string) error {
-	marks, err := r.Bookmarks(ctx, args[0])
+	marks, err := operate.Bookmarks(ctx, r, args[0])
 	if err != nil {
 		return err
 	}

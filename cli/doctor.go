@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atlas/atlas/internal/doctor"
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -18,14 +18,14 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check access to the lake, the sources, the secrets, the sinks and the engine",
 		Long:  "Try what the named pipelines, or all, need in order to run. All that is written is a few small objects in the lake, which are then deleted.",
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
-			diagnosis, err := r.Doctor(ctx, names, a.options)
+			diagnosis, err := operate.Doctor(ctx, r, names, a.options)
 			if err != nil {
 				return err
 			}
 			var rows [][]string
 			var failed []string
 			for _, f := range diagnosis.Findings {
-				if rows = append(rows, []string{string(f.Status), f.Subject, f.Detail}); f.Status == doctor.Fail {
+				if rows = append(rows, []string{string(f.Status), f.Subject, f.Detail}); f.Status == operate.Fail {
 					failed = append(failed, f.Subject)
 				}
 			}

@@ -55,14 +55,13 @@ func (a *app) exportCommand() *cobra.Command {
 			if since < 0 {
 				return fault.Usage.Errorf("--since is %s, and must be above 0", since)
 			}
-			objects, err := r.Lake.Store.List(ctx, store.Range{Prefix: "pipelines/"})
+			objects, err := r.Lake.Reports(ctx)
 			if err != nil {
 				return err
 			}
 			objects = slices.DeleteFunc(objects, func(o store.Info) bool {
-				parts := strings.SplitN(o.Name, "/", 4)
 				ofRun := slices.ContainsFunc(runs, func(id string) bool { return strings.Contains(o.Name, id) })
-				return len(parts) < 4 || parts[2] != "reports" || len(runs) > 0 && !ofRun || since > 0 && time.Since(o.Modified) > since
+				return len(runs) > 0 && !ofRun || since > 0 && time.Since(o.Modified) > since
 			})
 			return a.export(ctx, r.Lake.Store, objects, args[0])
 		}),

@@ -8,6 +8,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 // pauseState is what pause and resume print as JSON.
@@ -25,7 +26,7 @@ func (a *app) pauseCommand() *cobra.Command {
 The pipelines that read its tables still run, on what those hold.`,
 		Args: cobra.ExactArgs(1),
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
-			pause, err := r.Pause(ctx, args[0], reason)
+			pause, err := operate.Pause(ctx, r, args[0], reason)
 			if err != nil {
 				return err
 			}

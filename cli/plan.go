@@ -13,6 +13,7 @@ import (
 
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Check the SQL, and show the graph, pending versions and each block's strategy",
 		Long:  "Check the pipelines against the tables' columns and say what a run would do. Nothing is written.",
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
-			plan, err := r.Plan(ctx, names, a.options, graphOnly)
+			plan, err := operate.Plan(ctx, r, names, a.options, graphOnly)
 			switch {
 			case err != nil:
 			case a.json:
@@ -42,7 +43,7 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func printPlan(w io.Writer, plan run.Plan) {
+func printPlan(w io.Writer, plan operate.Plans) {
 	for i, p := range plan.Pipelines {
 		if i > 0 {
 			fmt.Fprintln(w)
@@ -61,7 +62,7 @@ func printPlan(w io.Writer, plan run.Plan) {
 	}
 }
 
-func planLines(b run.BlockPlan) []string {
+func planLines(b operate.BlockPlan) []string {
 	var lines []string
 	if b.Engine != "" {
 		lines = append(lines, "engine: "+b.Engine)
@@ -92,7 +93,7 @@ func planLines(b run.BlockPlan) []string {
 }
 
 // printMermaid draws tables and targets as nodes, and each block as labelled arrows into its outputs.
-func printMermaid(w io.Writer, plan run.Plan) {
+func printMermaid(w io.Writer, plan operate.Plans) {
 	fmt.Fprintln(w, "flowchart LR")
 	ids := map[string]string{}
 	node := func(name, open, closing string) string {

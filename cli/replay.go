@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) replayCommand() *cobra.Command {
-	var o run.ReplayOptions
+	var o preview.Options
 	cmd := &cobra.Command{
 		Use:   "replay RUN",
 		Short: "Repeat a recorded run in a scratch lake, and compare the outputs",
@@ -23,7 +23,7 @@ The exit code is 0 if the replay does what the run did, be that to fail, 3 if it
 		Args: cobra.ExactArgs(1),
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
 			o.Revision = a.options.Revision
-			result, err := r.Replay(ctx, args[0], o)
+			result, err := preview.Replay(ctx, r, args[0], o)
 			if result.Verdict == "" {
 				return err
 			}

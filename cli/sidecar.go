@@ -15,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/block/report"
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 func (a *app) sidecarCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func (a *app) sidecarCommand() *cobra.Command {
 			if a.json && markdown == "-" {
 				return fault.Usage.Errorf("--json and --markdown cannot share standard output: give --markdown a file")
 			}
-			found, err := r.Sidecars(ctx, names, a.options)
+			found, err := operate.Sidecars(ctx, r, names, a.options)
 			if err != nil {
 				return err
 			}
@@ -50,7 +51,7 @@ func (a *app) sidecarCommand() *cobra.Command {
 	return cmd
 }
 
-func printSidecars(w io.Writer, found run.Inspection) {
+func printSidecars(w io.Writer, found operate.SidecarRun) {
 	summary.Table(w, [][]string{{"run", found.Run}, {"lake", found.Lake}, {"revision", found.Revision}}, 2)
 	for _, s := range found.Sidecars {
 		fmt.Fprintf(w, "\n%s of %s %s\n", s.Table, s.Pipeline, s.Outcome)
@@ -68,7 +69,7 @@ func printSidecars(w io.Writer, found run.Inspection) {
 	}
 }
 
-func sidecarMarkdown(found run.Inspection) []byte {
+func sidecarMarkdown(found operate.SidecarRun) []byte {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "## Sidecars %s\n\nRun %s on %s, revision %s.\n\n", found.Status, report.Code(found.Run), report.Code(found.Lake), report.Code(found.Revision))
 	for _, s := range found.Sidecars {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [PIPELINE...]",
 		Short: "Show each pipeline's last runs, and how far its bookmarks are behind",
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
-			status, err := r.Status(ctx, names)
+			status, err := operate.Status(ctx, r, names)
 			if err != nil {
 				return err
 			}
@@ -41,8 +42,8 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printStatus(p run.PipelineStatus) {
-	describe := func(run *run.RunStatus) string {
+func (a *app) printStatus(p operate.PipelineStatus) {
+	describe := func(run *operate.RunStatus) string {
 		if run == nil {
 			return "never"
 		}

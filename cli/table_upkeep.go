@@ -13,7 +13,7 @@ import (
 
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -79,9 +79,9 @@ func againAfterConflict(err error) error {
 }
 
 func (a *app) vacuumCommand() *cobra.Command {
-	var o run.VacuumOptions
+	var o operate.VacuumOptions
 	cmd := a.tableSubcommand("vacuum", "Delete expired files and clean the log", func(ctx context.Context, t opened) error {
-		v, err := t.runner.Vacuum(ctx, t.Log, o)
+		v, err := operate.Vacuum(ctx, t.runner, t.Log, o)
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (a *app) vacuumCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printVacuumed(name string, v run.Vacuumed) {
+func (a *app) printVacuumed(name string, v operate.Vacuumed) {
 	count := func(files, logFiles int) string {
 		return english.Plural(files, "file", "") + " and " + english.Plural(logFiles, "log file", "")
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 const defaultKeepRuns = 90 * 24 * time.Hour
 
 func (a *app) vacuumLakeCommand() *cobra.Command {
-	var o run.VacuumOptions
+	var o operate.VacuumOptions
 	var keepRuns *time.Duration
 	cmd := &cobra.Command{
 		Use:   "vacuum",
@@ -27,7 +28,7 @@ What a pipeline has yet to read is kept, and so are the last run, the last succe
 			if keepRuns == nil {
 				keepRuns = new(defaultKeepRuns)
 			}
-			u, err := r.VacuumLake(ctx, o, *keepRuns)
+			u, err := operate.VacuumLake(ctx, r, o, *keepRuns)
 			if a.json {
 				return errors.Join(err, printJSON(a.stdout, u))
 			}
@@ -42,7 +43,7 @@ What a pipeline has yet to read is kept, and so are the last run, the last succe
 	return cmd
 }
 
-func (a *app) printUpkeep(u run.Upkeep) {
+func (a *app) printUpkeep(u operate.Upkeep) {
 	for _, t := range u.Tables {
 		a.printVacuumed(t.Name, t.Vacuumed)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Compute each output again from the input versions that it was built from, and compare it with the table.
 Compare each replica with the table version that it was loaded from. Nothing is written.`,
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
-			verification, err := r.Verify(ctx, names, a.options, tolerance)
+			verification, err := operate.Verify(ctx, r, names, a.options, tolerance)
 			if err == nil && a.json {
 				err = printJSON(a.stdout, verification)
 			} else if !a.json && len(verification.Findings) > 0 {
@@ -32,11 +33,11 @@ Compare each replica with the table version that it was loaded from. Nothing is 
 	}
 	a.sourceFlag(cmd)
 	a.engineFlag(cmd)
-	cmd.Flags().Float64Var(&tolerance, "tolerance", run.DefaultTolerance, "how far apart floating-point numbers may be, relative to their size")
+	cmd.Flags().Float64Var(&tolerance, "tolerance", operate.DefaultTolerance, "how far apart floating-point numbers may be, relative to their size")
 	return cmd
 }
 
-func printFindings(w io.Writer, findings []run.Finding) {
+func printFindings(w io.Writer, findings []operate.Finding) {
 	rows := [][]string{{"PIPELINE", "TARGET", "VERDICT", ""}}
 	for _, f := range findings {
 		detail := f.Reason

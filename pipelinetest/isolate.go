@@ -12,7 +12,6 @@ import (
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/location"
-	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/run"
 	replica "github.com/atlas/atlas/internal/sink"
 	delivery "github.com/atlas/atlas/internal/source"
@@ -36,18 +35,14 @@ func isolate(ctx context.Context, c run.Config) (_ []isolated, err error) {
 	defer func() { err = errors.Join(err, r.Close()) }()
 	var pipelines []isolated
 	for _, p := range c.Pipelines {
-		one := isolated{Pipeline: p}
+		one := isolated{Pipeline: p, writes: r.Pipelines[p.Name].Writes}
 		one.Blocks = nil
 		for i, declared := range p.Blocks {
 			block, err := cutOff(declared)
 			if err != nil {
 				return nil, fmt.Errorf("pipeline %s: block %d: %w", p.Name, i+1, err)
 			}
-			task, err := block.Definition().(step.Block).Compile(ctx, r.Parser())
-			if err != nil {
-				return nil, fmt.Errorf("pipeline %s: block %d: %w", p.Name, i+1, err)
-			}
-			one.Blocks, one.writes = append(one.Blocks, block), append(one.writes, task.Spec().Writes)
+			one.Blocks = append(one.Blocks, block)
 		}
 		pipelines = append(pipelines, one)
 	}
@@ -101,7 +96,7 @@ func (d discarded) Replica() replica.Sink { return d }
 
 func (d discarded) Spec() (replica.Spec, error) {
 	spec, err := d.declared.Spec()
-	return replica.Spec{Name: spec.Name}, err
+	return replica.Spec{Name: spec.Name, WriteOnly: true, ManyTables: spec.ManyTables}, err
 }
 
 func (d discarded) Open(ctx context.Context, env replica.Env) (replica.Target, error) {

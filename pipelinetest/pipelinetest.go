@@ -13,9 +13,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
@@ -127,18 +127,18 @@ func (l *Lake) active(sinks bool) []pipeline.Pipeline {
 	return pipelines
 }
 
-func (l *Lake) config(lake string, pipelines []pipeline.Pipeline) run.Config {
+func (l *Lake) config(dir string, pipelines []pipeline.Pipeline) run.Config {
 	env := map[string]string{"ATLAS_CACHE": filepath.Join(l.dir, "cache"), "ATLAS_SCRATCH": l.dir}
 	return run.Config{
-		Pipelines: pipelines, Options: schedule.Options{Lake: lake}, Getenv: func(name string) string { return env[name] },
+		Pipelines: pipelines, Options: schedule.Options{Lake: dir}, Getenv: func(name string) string { return env[name] },
 		// A table declared at a URI lies in the lake under its name, so it stays put when its block is left out.
 		Open: func(ctx context.Context, uri string) (store.Store, error) {
 			for _, t := range l.declared() {
 				if t.URI == uri {
-					return backend.Open(ctx, filepath.Join(lake, "tables", strings.ReplaceAll(t.Name, ".", "/")))
+					return backend.Open(ctx, filepath.Join(dir, lake.TablePath(t.Name)))
 				}
 			}
-			if uri != lake {
+			if uri != dir {
 				return nil, fmt.Errorf("%s lies outside the test's lake", uri)
 			}
 			return backend.Open(ctx, uri)

@@ -13,6 +13,7 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/sql/incremental"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
@@ -109,7 +110,7 @@ func (l *Lake) AssertEqualsBatch(pipelines ...string) {
 	}
 	var differences []string
 	l.must(l.with(twin, l.active(false), func(ctx context.Context, batch *run.Runner) error {
-		chosen, err := batch.Graph().Select(pipelines)
+		chosen, err := batch.Graph.Select(pipelines)
 		if err != nil {
 			return err
 		}
@@ -152,7 +153,7 @@ func compare(ctx context.Context, ws *table.Workspace, batch, own *lake.Lake, na
 	if !want.Schema.Equal(have.Schema) {
 		return fmt.Sprintf("it has the columns %s, and not %s", have.Schema, want.Schema), nil
 	}
-	c, err := ws.Compare(ctx, want.Schema, expected, found, run.DefaultTolerance)
+	c, err := ws.Compare(ctx, want.Schema, expected, found, operate.DefaultTolerance)
 	if err != nil || c.Missing+c.Extra == 0 {
 		return "", err
 	}

@@ -19,7 +19,7 @@ import (
 func TestLoadsMoveRowsAndPositionTogether(t *testing.T) {
 	eachDatabase(t, func(f *fixture) {
 		require.Equal(f, sink.State{}, f.state())
-		_, err := f.target.(sink.Exporter).Export(f.Context(), f.schema, filepath.Join(f.TempDir(), "x"))
+		_, err := f.target.Export(f.Context(), f.schema, filepath.Join(f.TempDir(), "x"))
 		require.ErrorContains(f, err, "does not exist")
 		f.apply(f.whole("(1, 'a'), (2, 'b'), (3, NULL)"))
 		f.apply(f.changes("(1), (99)", "(3, 'c'), (4, 'd')"))

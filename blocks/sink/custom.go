@@ -76,7 +76,7 @@ func (c Custom) spec() (sink.Spec, error) {
 			return sink.Spec{}, err
 		}
 	}
-	return sink.Spec{Name: "custom:" + c.Name, Secrets: slices.Clone(c.Secrets)}, nil
+	return sink.Spec{Name: "custom:" + c.Name, Secrets: slices.Clone(c.Secrets), WriteOnly: true, Exclusive: true}, nil
 }
 
 func (c Custom) open(_ context.Context, env sink.Env) (sink.Target, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/location"
+	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/sink"
 	"github.com/atlas/atlas/internal/sink/positions"
 	"github.com/atlas/atlas/internal/sink/postgres"
@@ -18,7 +19,6 @@ import (
 
 const (
 	defaultURLSecret = "ATLAS_REPLICA_URL"
-	defaultFile      = "replica.sqlite"
 	urlForms         = "postgres://user:password@host/database or sqlite:PATH"
 )
 
@@ -67,7 +67,7 @@ func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 		return nil, fault.Usage.Errorf("%s is not set, and the lake %s cannot hold a SQLite file for the table %q: set it to %s",
 			d.secret(), env.Lake, d.Table, urlForms)
 	case url == "":
-		return d.openSQLite(filepath.Join(env.Lake, defaultFile), env.Lake)
+		return d.openSQLite(filepath.Join(env.Lake, lake.DefaultReplica), env.Lake)
 	case strings.HasPrefix(url, "sqlite:"):
 		return d.openSQLite(strings.TrimPrefix(strings.TrimPrefix(url, "sqlite:"), "//"), env.Lake)
 	case strings.HasPrefix(url, "postgres://"), strings.HasPrefix(url, "postgresql://"):
@@ -81,7 +81,7 @@ func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 	}
 }
 
-func (d Database) openSQLite(path, lake string) (sink.Target, error) {
+func (d Database) openSQLite(path, lakeDir string) (sink.Target, error) {
 	if path == "" || path == ":memory:" {
 		return nil, fault.Usage.Errorf("%s must name a file, as in sqlite:replica.db", d.secret())
 	}
@@ -89,6 +89,6 @@ func (d Database) openSQLite(path, lake string) (sink.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	inside, err := filepath.Rel(lake, path)
+	inside, err := filepath.Rel(lakeDir, path)
 	return sqlite.Open(path, d.Table, err == nil && filepath.IsLocal(inside)), nil
 }

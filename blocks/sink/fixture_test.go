@@ -217,7 +217,7 @@ func (f *fixture) shows(want, query string) {
 func (f *fixture) holds(rows string) {
 	f.Helper()
 	path := filepath.Join(f.TempDir(), "export.parquet")
-	position, err := f.target.(replica.Exporter).Export(f.Context(), f.schema, path)
+	position, err := f.target.Export(f.Context(), f.schema, path)
 	require.NoError(f, err)
 	require.Equal(f, f.state().Position, position)
 	db, err := duckDB()

@@ -35,5 +35,5 @@ func (p PubSub) spec() (sink.Spec, error) {
 	if !topicPattern.MatchString(p.Topic) {
 		return sink.Spec{}, fault.Usage.Errorf(`sink.PubSub.Topic is %q, and must be a topic's id of 3 to 255 characters, such as "airfields"`, p.Topic)
 	}
-	return sink.Spec{Name: "pubsub:" + p.Project + "/" + p.Topic, Google: true}, nil
+	return sink.Spec{Name: "pubsub:" + p.Project + "/" + p.Topic, Google: true, WriteOnly: true, ManyTables: true}, nil
 }

@@ -81,7 +81,7 @@ func TestADownloadIsRetried(t *testing.T) {
 }
 
 func TestCredentialsStayWithTheirHostAndOutOfMessages(t *testing.T) {
-	elsewhere := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	external := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "leaked\n%t\n", strings.Contains(fmt.Sprint(r.Header), "hunter2"))
 	})
 	var calls atomic.Int64
@@ -90,7 +90,7 @@ func TestCredentialsStayWithTheirHostAndOutOfMessages(t *testing.T) {
 		case r.URL.Path == "/loop":
 			http.Redirect(w, r, r.URL.String(), http.StatusFound)
 		case r.Header.Get("X-Key") == "hunter2":
-			http.Redirect(w, r, elsewhere, http.StatusFound)
+			http.Redirect(w, r, external, http.StatusFound)
 		default:
 			w.WriteHeader(http.StatusForbidden)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -72,7 +73,7 @@ func TestStatusShowsLagAndFailsWhenASuccessIsTooOld(t *testing.T) {
 	w.atlas(0, "pause", "items")
 	p := w.start("status", "--max-age", "1ms", "--json")
 	require.Equal(t, 1, p.exit())
-	var status run.Status
+	var status operate.LakeStatus
 	require.NoError(t, json.Unmarshal(p.stdout.Bytes(), &status))
 	require.False(t, status.Pipelines[0].Overdue, "a paused pipeline is not expected to run")
 	require.True(t, status.Pipelines[1].Overdue)
@@ -163,7 +164,7 @@ func TestVacuumGoesOnAfterATableFails(t *testing.T) {
 	w := started(t, items)
 	w.Write("tables/bronze/items/_delta_log/00000000000000000001.json", "{")
 	w.with(func(ctx context.Context, r *run.Runner) error {
-		done, err := r.VacuumLake(ctx, run.VacuumOptions{}, time.Hour)
+		done, err := operate.VacuumLake(ctx, r, operate.VacuumOptions{}, time.Hour)
 		require.ErrorContains(t, err, "bronze/items")
 		require.Len(t, done.Tables, 2)
 		return nil

@@ -40,7 +40,7 @@ func (w *world) state(since map[string]int64) state {
 	s := state{rows: map[string][]string{}, net: map[string]map[string]int{}, moves: map[string]map[string]int{}, versions: map[string]int64{}}
 	w.with(func(ctx context.Context, r *run.Runner) error {
 		return r.InWorkspace(ctx, func(ws *table.Workspace) error {
-			for _, p := range r.Graph().Pipelines {
+			for _, p := range r.Graph.Pipelines {
 				for _, name := range p.Writes() {
 					from := int64(0)
 					if version, ok := since[name]; ok {

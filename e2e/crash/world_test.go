@@ -21,6 +21,7 @@ import (
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
@@ -168,10 +169,10 @@ func (w *world) begin(name string) *schedule.Run {
 	return response.Run
 }
 
-func (w *world) status(name string) (status run.PipelineStatus) {
+func (w *world) status(name string) (status operate.PipelineStatus) {
 	w.t.Helper()
 	w.with(func(ctx context.Context, r *run.Runner) error {
-		all, err := r.Status(ctx, []string{name})
+		all, err := operate.Status(ctx, r, []string{name})
 		if err == nil {
 			status = all.Pipelines[0]
 		}

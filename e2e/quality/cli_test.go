@@ -14,7 +14,7 @@ import (
 	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/cli"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/run/preview"
 	"github.com/atlas/atlas/modules/aviation"
 	"github.com/atlas/atlas/pipeline"
@@ -55,7 +55,7 @@ func TestCommands(t *testing.T) {
 	atlas(2, "sidecar", "unknown")
 	summary := filepath.Join(dir, "summary.md")
 	require.NoError(t, os.WriteFile(summary, []byte("earlier\n"), 0o666))
-	var found run.Inspection
+	var found operate.SidecarRun
 	require.NoError(t, json.Unmarshal([]byte(atlas(3, "sidecar", "--json", "--markdown", summary)), &found))
 	require.Len(t, found.Sidecars, 5)
 	text, err := os.ReadFile(summary)

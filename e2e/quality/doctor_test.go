@@ -16,9 +16,9 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
-	"github.com/atlas/atlas/internal/doctor"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
@@ -31,7 +31,7 @@ func diagnose(t *testing.T, l *harness.Lake, want schedule.Status) map[string]st
 	t.Helper()
 	lines := map[string]string{}
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		d, err := r.Doctor(t.Context(), nil, l.Options(schedule.Options{}))
+		d, err := operate.Doctor(t.Context(), r, nil, l.Options(schedule.Options{}))
 		for _, f := range d.Findings {
 			lines[f.Subject] = string(f.Status) + ": " + f.Detail
 		}
@@ -141,10 +141,10 @@ func TestDoctorFindsWhatAStoreLacks(t *testing.T) {
 	}
 	lacks := func(faulty store.Store, want string, leftBehind int) {
 		t.Helper()
-		findings := doctor.Store(t.Context(), "lake", faulty)
+		findings := operate.ProbeStore(t.Context(), "lake", faulty)
 		var failures string
 		for _, f := range findings {
-			if f.Status == doctor.Fail {
+			if f.Status == operate.Fail {
 				failures += f.Detail + "\n"
 			}
 		}

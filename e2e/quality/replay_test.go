@@ -47,12 +47,12 @@ func deliver(l *harness.Lake, o schedule.Options, rows ...string) string {
 }
 
 // replayed replays a run with no right to write, and requires the blocks' verdicts.
-func replayed(t *testing.T, l *harness.Lake, id string, o run.ReplayOptions, verdicts ...preview.Verdict) (result preview.Result) {
+func replayed(t *testing.T, l *harness.Lake, id string, o preview.Options, verdicts ...preview.Verdict) (result preview.Result) {
 	t.Helper()
 	before := l.Files("")
 	l.Open = refusing("")
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) (err error) {
-		result, err = r.Replay(t.Context(), id, o)
+		result, err = preview.Replay(t.Context(), r, id, o)
 		return err
 	}))
 	l.Open = nil
@@ -89,7 +89,7 @@ func TestReplayRepeatsAnOldRunFromItsChanges(t *testing.T) {
 			l.Env["ATLAS_REPLICA_URL"] = "a sink that would fail to open"
 
 			keep := filepath.Join(t.TempDir(), "kept")
-			result := replayed(t, l, id, run.ReplayOptions{Source: archive, Keep: keep, Revision: "abc"}, preview.Matches, preview.Matches, preview.Matches, preview.Skipped)
+			result := replayed(t, l, id, preview.Options{Source: archive, Keep: keep, Revision: "abc"}, preview.Matches, preview.Matches, preview.Matches, preview.Skipped)
 			require.NoError(t, result.Err())
 			require.Empty(t, result.Warnings)
 			require.Equal(t, "diff", result.Blocks[0].Result.Strategy)
@@ -102,7 +102,7 @@ func TestReplayRepeatsAnOldRunFromItsChanges(t *testing.T) {
 			require.EqualValues(t, 1, reportAt(t, kept, result.Blocks[1].Result.Report).Quarantined)
 
 			// Without the archive the delivery is gone, and the other blocks go on from what the run made of it.
-			result = replayed(t, l, id, run.ReplayOptions{Revision: "def"}, preview.Gone, preview.Matches, preview.Matches, preview.Skipped)
+			result = replayed(t, l, id, preview.Options{Revision: "def"}, preview.Gone, preview.Matches, preview.Matches, preview.Skipped)
 			requireFault(t, result.Err(), fault.Failed, "raw")
 			require.Regexp(t, `rows.csv \(generation ".*", checksum [0-9a-f]{8}\)`, details(result.Blocks[0]))
 			require.Equal(t, []string{"the run had the code of revision abc, and this is def"}, result.Warnings)
@@ -115,7 +115,7 @@ func TestReplayShowsWhereOtherCodeDiffers(t *testing.T) {
 	l := harness.Of(t, chain(positive, "sum(n)")...)
 	id := deliver(l, modes["batch"], "1,1", "2,2")
 	l.Use(chain(positive, "sum(n + 1)")[:3]...)
-	result := replayed(t, l, id, run.ReplayOptions{}, preview.Matches, preview.Matches, preview.Differs, preview.Differs)
+	result := replayed(t, l, id, preview.Options{}, preview.Matches, preview.Matches, preview.Differs, preview.Differs)
 	requireFault(t, result.Err(), fault.Rejected, total)
 	require.Contains(t, details(result.Blocks[2]), "1 only in the run, such as (n=3), and 1 only in the replay, such as (n=5)")
 	require.Contains(t, details(result.Blocks[3]), "no such block")
@@ -130,7 +130,7 @@ func TestReplayOfAFailedRun(t *testing.T) {
 	l.Deliver("rows.csv", "id,n\n1,1\n2,0")
 
 	keep := t.TempDir()
-	result := replayed(t, l, id, run.ReplayOptions{Keep: keep}, preview.Matches, preview.FailsAgain, preview.Skipped, preview.Skipped)
+	result := replayed(t, l, id, preview.Options{Keep: keep}, preview.Matches, preview.FailsAgain, preview.Skipped, preview.Skipped)
 	require.NoError(t, result.Err())
 	require.Len(t, result.Blocks[1].Details, 1, "the error is the same")
 	require.Equal(t, []string{"1|1", "2|0"}, keptAt(l, keep).Rows(raw.Name))
@@ -138,7 +138,7 @@ func TestReplayOfAFailedRun(t *testing.T) {
 
 	l.Use(chain(positive.Warn(), "count(*)")...)
 	keep = t.TempDir()
-	result = replayed(t, l, id, run.ReplayOptions{Keep: keep}, preview.Matches, preview.Differs, preview.Unrecorded, preview.Skipped)
+	result = replayed(t, l, id, preview.Options{Keep: keep}, preview.Matches, preview.Differs, preview.Unrecorded, preview.Skipped)
 	require.Contains(t, details(result.Blocks[1]), "it succeeds")
 	require.Equal(t, []string{"2"}, keptAt(l, keep).Rows(total))
 }
@@ -151,7 +151,7 @@ func TestReplayOfAKilledRun(t *testing.T) {
 	id := deliver(l, schedule.Options{}, "1,1", "2,2")
 	l.Open = nil
 	// This is the record as the run's first step left it.
-	name := "pipelines/test/runs/" + run + ".json"
+	name := "pipelines/test/runs/" + id + ".json"
 	var record schedule.Record
 	require.NoError(t, json.Unmarshal([]byte(stored(t, l, name)), &record))
 	begun, err := json.Marshal(schedule.Record{Format: record.Format, Header: record.Header, Status: schedule.Running, Options: record.Options, Marks: record.Marks})
@@ -159,12 +159,12 @@ func TestReplayOfAKilledRun(t *testing.T) {
 	l.Write(name, string(begun))
 	l.Run()
 
-	result := replayed(t, l, id, run.ReplayOptions{}, preview.Matches, preview.Matches, preview.Unrecorded)
+	result := replayed(t, l, id, preview.Options{}, preview.Matches, preview.Matches, preview.Unrecorded)
 	require.Contains(t, strings.Join(result.Warnings, "\n"), "killed")
 	require.Equal(t, schedule.Counts{Inserted: 1}, result.Blocks[1].Result.Counts)
 
 	deliver(l, schedule.Options{}, "1,1", "2,3")
-	replayed(t, l, id, run.ReplayOptions{}, preview.Gone, preview.Matches, preview.Unrecorded)
+	replayed(t, l, id, preview.Options{}, preview.Gone, preview.Matches, preview.Unrecorded)
 }
 
 func TestReplayAppliesOnlyTheRunsChangeFiles(t *testing.T) {
@@ -181,10 +181,10 @@ func TestReplayAppliesOnlyTheRunsChangeFiles(t *testing.T) {
 	}
 	require.Contains(t, l.Files("tables/raw/_delta_log/"), "_last_checkpoint")
 	require.NoError(t, bucket.Delete(t.Context(), "00.csv", store.Current))
-	result := replayed(t, l, runs[3], run.ReplayOptions{}, preview.Matches)
+	result := replayed(t, l, runs[3], preview.Options{}, preview.Matches)
 	require.Equal(t, "changes", result.Blocks[0].Result.Strategy)
-	replayed(t, l, runs[12], run.ReplayOptions{}, preview.Matches)
-	require.Contains(t, details(replayed(t, l, runs[0], run.ReplayOptions{}, preview.Gone).Blocks[0]), "00.csv")
+	replayed(t, l, runs[12], preview.Options{}, preview.Matches)
+	require.Contains(t, details(replayed(t, l, runs[0], preview.Options{}, preview.Gone).Blocks[0]), "00.csv")
 }
 
 func TestReplayReadsAnOverwrittenObjectAtItsGeneration(t *testing.T) {
@@ -203,7 +203,7 @@ func TestReplayReadsAnOverwrittenObjectAtItsGeneration(t *testing.T) {
 	id := l.Run().Runs[0].ID
 	_, err = store.Write(t.Context(), bucket, "rows.csv", []byte("id,n\n1,2\n"), first.Generation)
 	require.NoError(t, err)
-	replayed(t, l, id, run.ReplayOptions{}, preview.Matches)
+	replayed(t, l, id, preview.Options{}, preview.Matches)
 }
 
 func TestReplayNamesTheTableVersionsThatAreGone(t *testing.T) {
@@ -213,15 +213,15 @@ func TestReplayNamesTheTableVersionsThatAreGone(t *testing.T) {
 	id := l.Run().Runs[0].ID
 	first := l.Snapshot(raw.Name).Files[0].Path
 	put(l, "(1, 2)")
-	replayed(t, l, id, run.ReplayOptions{}, preview.Matches)
+	replayed(t, l, id, preview.Options{}, preview.Matches)
 
 	require.NoError(t, os.Remove(filepath.Join(l.URI, "tables/raw", first)))
-	result := replayed(t, l, id, run.ReplayOptions{Keep: t.TempDir()}, preview.Gone)
+	result := replayed(t, l, id, preview.Options{Keep: t.TempDir()}, preview.Gone)
 	require.Contains(t, details(result.Blocks[0]), first)
 
 	require.NoError(t, os.RemoveAll(filepath.Join(l.URI, "tables/raw")))
 	put(l, "(1, 1)")
-	require.Contains(t, details(replayed(t, l, id, run.ReplayOptions{}, preview.Gone).Blocks[0]), "version 0 of raw is gone: another table")
+	require.Contains(t, details(replayed(t, l, id, preview.Options{}, preview.Gone).Blocks[0]), "version 0 of raw is gone: another table")
 }
 
 func TestReplayKnowsOfABookmarkChangedByHand(t *testing.T) {
@@ -233,7 +233,7 @@ func TestReplayKnowsOfABookmarkChangedByHand(t *testing.T) {
 	outcome, err := l.Try(schedule.Options{})
 	require.Error(t, err)
 	l.Batch()
-	require.Contains(t, details(replayed(t, l, outcome.Runs[0].ID, run.ReplayOptions{}, preview.FailsAgain).Blocks[0]), "is 99")
+	require.Contains(t, details(replayed(t, l, outcome.Runs[0].ID, preview.Options{}, preview.FailsAgain).Blocks[0]), "is 99")
 }
 
 func TestReplayComparesOnlyItsSlice(t *testing.T) {
@@ -260,7 +260,7 @@ func TestReplayComparesOnlyItsSlice(t *testing.T) {
 	outcome := l.Run("a")
 	out := outcome.Block("shared").Outputs[0]
 	require.Equal(t, out.Before+2, out.Version)
-	replayed(t, l, outcome.Runs[0].ID, run.ReplayOptions{}, preview.Matches)
+	replayed(t, l, outcome.Runs[0].ID, preview.Options{}, preview.Matches)
 }
 
 func TestReplayRefusesBadArguments(t *testing.T) {
@@ -271,11 +271,11 @@ func TestReplayRefusesBadArguments(t *testing.T) {
 		for _, c := range []struct{ run, keep, source, want string }{
 			{run: "../x", want: "not a run id"},
 			{run: "20200101T000000000Z-aaaaaa", want: "check --lake"},
-			{run: run, keep: l.Source, want: "is in use"},
-			{run: run, keep: filepath.Join(l.URI, "inside"), want: "lies in the lake"},
-			{run: run, source: filepath.Join(l.Source, "nowhere"), want: "not a folder"},
+			{run: id, keep: l.Source, want: "is in use"},
+			{run: id, keep: filepath.Join(l.URI, "inside"), want: "lies in the lake"},
+			{run: id, source: filepath.Join(l.Source, "nowhere"), want: "not a folder"},
 		} {
-			_, err := r.Replay(t.Context(), c.run, run.ReplayOptions{Keep: c.keep, Source: c.source})
+			_, err := preview.Replay(t.Context(), r, c.run, preview.Options{Keep: c.keep, Source: c.source})
 			requireFault(t, err, fault.Usage, c.want)
 		}
 		return nil

@@ -22,6 +22,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/pipeline"
@@ -64,7 +65,7 @@ func TestWideTableIsProfiledInLittleMemory(t *testing.T) {
 	}
 	l.Put(pipeline.Table{Name: raw.Name}, "SELECT "+sqltext.List(items)+" FROM range(100) AS t(id)")
 	require.NoError(t, l.With(schedule.Options{Memory: "100MiB"}, func(r *run.Runner) error {
-		found, err := r.Sidecars(t.Context(), nil, schedule.Options{})
+		found, err := operate.Sidecars(t.Context(), r, nil, schedule.Options{})
 		require.NoError(t, err)
 		require.Nil(t, found.Error)
 		require.Len(t, reportAt(t, l, found.Sidecars[0].Path).Profiles, len(items))

@@ -16,20 +16,21 @@ import (
 	"github.com/atlas/atlas/internal/block/report"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 
-func inspect(t *testing.T, l *harness.Lake, names ...string) (found run.Inspection) {
+func inspect(t *testing.T, l *harness.Lake, names ...string) (found operate.SidecarRun) {
 	t.Helper()
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) (err error) {
-		found, err = r.Sidecars(t.Context(), names, schedule.Options{})
+		found, err = operate.Sidecars(t.Context(), r, names, schedule.Options{})
 		return err
 	}))
 	return found
 }
 
-func outcomes(s run.Inspected) map[string]report.Outcome {
+func outcomes(s operate.SidecarReport) map[string]report.Outcome {
 	byName := map[string]report.Outcome{}
 	for _, c := range s.Checks {
 		byName[c.Name] = c.Outcome

@@ -33,24 +33,17 @@ type standIn struct {
 }
 
 type standInSession struct {
-	engine.Remote
+	engine.Session
 	standIn *standIn
 }
 
-// embedded supplies what Remote adds to a Session.
-type embedded struct{ engine.Session }
-
-func (embedded) Check(context.Context, string) error { return nil }
-
-func (embedded) AdoptNative(context.Context, string) (string, error) {
-	return "", engine.ErrUnsupported
-}
+func (s standInSession) Traits() engine.Traits { return engine.Traits{Remote: true, Lines: s} }
 
 func (s *standIn) Close() error { return nil }
 
-func (s *standIn) Session(ctx context.Context, _ store.Store) (engine.Remote, error) {
+func (s *standIn) Session(ctx context.Context, _ store.Store) (engine.Session, error) {
 	session, err := s.local.Session(ctx)
-	return standInSession{embedded{session}, s}, err
+	return standInSession{session, s}, err
 }
 
 func (standInSession) Survey(_ context.Context, files []plain.Lines) ([]plain.Survey, error) {
@@ -79,14 +72,14 @@ func (s standInSession) Scan(ctx context.Context, scan engine.Scan) (string, err
 			return "", err
 		}
 	}
-	return s.Remote.Scan(ctx, scan)
+	return s.Session.Scan(ctx, scan)
 }
 
 func (s standInSession) Write(ctx context.Context, query string, layout engine.Layout) ([]engine.File, error) {
 	t := s.standIn.t
 	folder := folderAt(t, layout.Dir)
 	layout.Dir = filepath.Join(t.TempDir(), "out")
-	files, err := s.Remote.Write(ctx, query, layout)
+	files, err := s.Session.Write(ctx, query, layout)
 	for i, f := range files {
 		name := strings.TrimPrefix(f.Path, layout.Dir+"/")
 		assert.NoError(t, store.Upload(ctx, folder, name, f.Path))

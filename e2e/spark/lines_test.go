@@ -87,7 +87,7 @@ func readAlike(t *testing.T, files []file) (read int) {
 		_, _ = f.stage(t, rootOf(i), cluster)
 	}
 	compare := func(local, remote *table.Workspace) (err error) {
-		reader := remote.Session.(engine.LineReader)
+		reader := remote.Session.Traits().Lines
 		cluster.surveys, err = reader.Survey(ctx, cluster.files)
 		require.NoError(t, err)
 		type group struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -27,10 +28,10 @@ var names = blocks.Ingest{
 // duckOnly has a function that Spark lacks.
 const duckOnly = "SELECT id, CAST(hamming(name, 'Ann') AS BIGINT) AS distance FROM bronze.names"
 
-func planOf(t *testing.T, l *harness.Lake, o schedule.Options) (plan run.Plan) {
+func planOf(t *testing.T, l *harness.Lake, o schedule.Options) (plan operate.Plans) {
 	t.Helper()
 	require.NoError(t, l.With(o, func(r *run.Runner) (err error) {
-		plan, err = r.Plan(t.Context(), nil, l.Options(o), false)
+		plan, err = operate.Plan(t.Context(), r, nil, l.Options(o), false)
 		return err
 	}))
 	return plan

@@ -20,6 +20,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
@@ -113,7 +114,7 @@ func TestVacuumRemovesWhatAKilledStepLeft(t *testing.T) {
 		}
 		vacuum := func(days time.Duration) map[string]string {
 			require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-				_, err := r.VacuumLake(t.Context(), run.VacuumOptions{Now: time.Now().Add(days * 24 * time.Hour)}, 90*24*time.Hour)
+				_, err := operate.VacuumLake(t.Context(), r, operate.VacuumOptions{Now: time.Now().Add(days * 24 * time.Hour)}, 90*24*time.Hour)
 				return err
 			}))
 			return l.Files("")

@@ -138,7 +138,7 @@ func (s *Snapshot) Partition(f File, column string) (value string, null bool) {
 }
 
 func (s *Snapshot) partitionedBy(column string) bool {
-	return slices.ContainsFunc(s.Metadata.PartitionColumns, func(c string) bool { return strings.EqualFold(c, column) })
+	return schema.HasName(s.Metadata.PartitionColumns, column)
 }
 
 // Constraint is a condition, in Spark's SQL, that must be true of every row written. NULL breaks it.

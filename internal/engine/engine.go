@@ -1,7 +1,3 @@
-// Package engine is the contract for running SQL: Parquet files in, Parquet files out.
-// An engine knows nothing of Delta logs and never commits.
-//
-// Relations pass between calls as the text of a SELECT, which is valid until the session closes.
 package engine
 
 import (
@@ -25,15 +21,20 @@ type Engine interface {
 	Close() error
 }
 
-// Session is a private namespace in UTC, for use by one goroutine.
+// Session is a private namespace in UTC, for use by one goroutine. Its queries are in DuckDB's SQL on every engine.
 type Session interface {
 	Dialect
+	Traits() Traits
 	// Scan returns a query for the rows of Parquet files.
 	Scan(ctx context.Context, scan Scan) (string, error)
 	// Define lets users' SQL read a query under a table's name, replacing an earlier definition.
 	Define(ctx context.Context, table, query string) error
 	// Adopt turns a user's whole statement, with any comments and final semicolon, into a query that can be nested.
 	Adopt(ctx context.Context, statement string) (string, error)
+	// AdoptNative is Adopt for a statement in a cluster's own SQL. Without Traits.Remote it returns ErrNeedsCluster.
+	AdoptNative(ctx context.Context, statement string) (string, error)
+	// Check returns an error that wraps ErrUnsupported if a valid query cannot be run. It reads no data.
+	Check(ctx context.Context, query string) error
 	// Materialize evaluates a query once, spilling to disk if need be.
 	Materialize(ctx context.Context, query string) (Relation, error)
 	// Describe returns a query's columns without evaluating it.
@@ -43,6 +44,17 @@ type Session interface {
 	// Write evaluates a query into new files. It returns no empty file.
 	Write(ctx context.Context, query string, layout Layout) ([]File, error)
 	Close() error
+}
+
+// Traits are the ways in which engines differ.
+type Traits struct {
+	// Remote is set if the work is done on other machines. The paths that the session takes and returns are then URIs,
+	// or absolute paths on a file system that those machines share.
+	Remote bool
+	// Lines, if set, reads plain text files where they were delivered.
+	Lines LineReader
+	// GroupLimit, if set, is how many distinct rows one query can group in its memory, although it spills.
+	GroupLimit int64
 }
 
 // Dialect spells what engines spell differently.

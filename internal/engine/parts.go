@@ -7,16 +7,11 @@ import (
 	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
-// Bounded is a Session whose memory limits how many distinct rows one query can group, although it spills.
-type Bounded interface {
-	GroupLimit() int64
-}
-
 // TableDifference is Difference for a table's stored rows, which may be more than the session can group at once.
 // It evaluates stored more than once, and after as well if repeatable is set.
 func TableDifference(ctx context.Context, s Session, columns []string, stored, after string, repeatable bool) (Delta, error) {
-	bounded, ok := s.(Bounded)
-	if !ok {
+	limit := s.Traits().GroupLimit
+	if limit == 0 {
 		return Difference(ctx, s, columns, stored, after)
 	}
 	rows, err := Count(ctx, s, stored)
@@ -24,7 +19,7 @@ func TableDifference(ctx context.Context, s Session, columns []string, stored, a
 		return Delta{}, err
 	}
 	// Until the end of a pass, a stored row and its equal may be grouped apart.
-	parts := make([]string, 1+2*rows/bounded.GroupLimit())
+	parts := make([]string, 1+2*rows/limit)
 	if len(parts) == 1 {
 		return Difference(ctx, s, columns, stored, after)
 	}

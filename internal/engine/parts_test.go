@@ -17,7 +17,7 @@ type cramped struct {
 	evaluated int
 }
 
-func (*cramped) GroupLimit() int64 { return 500 }
+func (*cramped) Traits() engine.Traits { return engine.Traits{GroupLimit: 500} }
 
 func (c *cramped) Materialize(ctx context.Context, query string) (engine.Relation, error) {
 	c.evaluated++
@@ -30,7 +30,7 @@ func TestADifferenceInPartsIsTheWholeDifference(t *testing.T) {
 	whole, err := e.Session(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, errors.Join(whole.Close(), e.Close())) })
-	require.Implements(t, (*engine.Bounded)(nil), whole)
+	require.Positive(t, whole.Traits().GroupLimit)
 
 	columns := []string{"id", "zero", "list"}
 	const stored = "SELECT nullif(range // 2, 7) AS id, 0.0::DOUBLE AS zero, [range % 2, NULL] AS list FROM range(1000) UNION ALL SELECT 1, 0, [0, NULL]"

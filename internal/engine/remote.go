@@ -12,19 +12,11 @@ import (
 // ErrUnsupported means that an engine cannot run a query, or cannot promise the rows that DuckDB would give.
 var ErrUnsupported = errors.New("the engine cannot run it")
 
-// Remote is a Session whose work is done on other machines. The paths that it takes and returns are URIs,
-// or absolute paths on a file system that those machines share. Its queries are in DuckDB's SQL, like any session's.
-type Remote interface {
-	Session
-	// Check returns an error that wraps ErrUnsupported if the query cannot be run. It reads no data.
-	Check(ctx context.Context, query string) error
-	// AdoptNative is Adopt for a statement in the engine's own SQL.
-	AdoptNative(ctx context.Context, statement string) (string, error)
-}
+// ErrNeedsCluster is the embedded engine's answer to a statement in a cluster's own SQL.
+var ErrNeedsCluster = errors.New("it has only SparkSQL, which DuckDB cannot run")
 
-// LineReader is a Remote that reads plain text files where they were delivered.
+// LineReader reads plain text files where they were delivered.
 type LineReader interface {
-	Remote
 	plain.Cluster
 	// ReadLines returns a query for the rows of files whose samples have been found to fit the columns.
 	// With rowIDs, they have a RowID that rises through each file, whose id is its Place.
@@ -34,7 +26,7 @@ type LineReader interface {
 // Cluster is an engine on other machines. Nobody is contacted before a session has a query to run or to check.
 type Cluster interface {
 	// Session opens a session that keeps its own files in scratch, which the caller empties after Close.
-	Session(ctx context.Context, scratch store.Store) (Remote, error)
+	Session(ctx context.Context, scratch store.Store) (Session, error)
 	Close() error
 }
 

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	bookmarksDir = "bookmarks/"
 	// maxBookmarkSize is far above any version number with white space around it.
 	maxBookmarkSize = 256
 	// requests is how many small objects are read or written at once.

@@ -1,4 +1,3 @@
-// Package lake owns the layout of a lake: where tables live, and the files that a pipeline keeps beside them.
 package lake
 
 import (
@@ -50,14 +49,14 @@ type Opener func(ctx context.Context, uri string) (store.Store, error)
 type Lake struct {
 	Store store.Store
 
-	open      Opener
-	elsewhere map[string]string
-	mutex     sync.Mutex
-	tables    map[string]*delta.Table
+	open     Opener
+	external map[string]string
+	mutex    sync.Mutex
+	tables   map[string]*delta.Table
 }
 
-// Open opens the lake at a URI, or the default one for "". elsewhere gives the URIs of tables that are not in it.
-func Open(ctx context.Context, uri string, open Opener, elsewhere map[string]string) (*Lake, error) {
+// Open opens the lake at a URI, or the default one for "". external gives the URIs of tables that are not in it.
+func Open(ctx context.Context, uri string, open Opener, external map[string]string) (*Lake, error) {
 	if uri == "" {
 		uri = Default
 	}
@@ -65,7 +64,7 @@ func Open(ctx context.Context, uri string, open Opener, elsewhere map[string]str
 	if err != nil {
 		return nil, fmt.Errorf("--lake: %w", err)
 	}
-	return &Lake{Store: s, open: open, elsewhere: elsewhere, tables: map[string]*delta.Table{}}, nil
+	return &Lake{Store: s, open: open, external: external, tables: map[string]*delta.Table{}}, nil
 }
 
 // URI is the lake's absolute path, or gs://bucket/prefix.
@@ -76,11 +75,14 @@ func (l *Lake) Table(ctx context.Context, name string) (*delta.Table, error) {
 	if err := CheckTableName(name); err != nil {
 		return nil, err
 	}
-	if uri, ok := l.elsewhere[name]; ok {
+	if uri, ok := l.external[name]; ok {
 		return l.TableAt(ctx, uri)
 	}
-	return l.remember(store.Sub(l.Store, "tables/"+strings.ReplaceAll(name, ".", "/"))), nil
+	return l.remember(store.Sub(l.Store, TablePath(name))), nil
 }
+
+// IsExternal reports whether a table is declared with a URI.
+func (l *Lake) IsExternal(name string) bool { return l.external[name] != "" }
 
 // TableAt returns the log of the table at a path or URI.
 func (l *Lake) TableAt(ctx context.Context, uri string) (*delta.Table, error) {
@@ -113,11 +115,10 @@ func (l *Lake) Folder(pipeline string) (Folder, error) {
 	if err := CheckPipelineName(pipeline); err != nil {
 		return Folder{}, err
 	}
-	path := "pipelines/" + pipeline
-	return Folder{Pipeline: pipeline, Path: path, Store: store.Sub(l.Store, path)}, nil
+	return l.folder(pipeline), nil
 }
 
 // Replicas returns the folder of the positions of targets that have no place for one. It belongs to no pipeline.
 func (l *Lake) Replicas() Folder {
-	return Folder{Path: "replicas", Store: store.Sub(l.Store, "replicas")}
+	return Folder{Path: replicasDir, Store: store.Sub(l.Store, replicasDir)}
 }

@@ -18,14 +18,14 @@ type Process struct {
 	Birth string `json:"birth,omitempty"`
 }
 
-// resident holds the ids of this process's runs that have not ended.
-var resident sync.Map
+// running holds the ids of this process's runs that have not ended.
+var running sync.Map
 
-// Reside notes that a run takes place in this process until end is called, and returns the process.
-func Reside(run string) (_ *Process, end func()) {
-	resident.Store(run, true)
+// StartInProcess notes that a run takes place in this process until end is called, and returns the process.
+func StartInProcess(run string) (_ *Process, end func()) {
+	running.Store(run, true)
 	birth, _ := inspect(os.Getpid())
-	return &Process{PID: os.Getpid(), Scope: processScope(), Birth: birth}, func() { resident.Delete(run) }
+	return &Process{PID: os.Getpid(), Scope: processScope(), Birth: birth}, func() { running.Delete(run) }
 }
 
 // abandoned reports whether the process is known to have left the run. In doubt, it has not.
@@ -34,7 +34,7 @@ func (p *Process) abandoned(run string) bool {
 		return false
 	}
 	if p.PID == os.Getpid() {
-		_, running := resident.Load(run)
+		_, running := running.Load(run)
 		return !running
 	}
 	if errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH) {

@@ -3,7 +3,6 @@ package lake
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,11 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/store"
-)
-
-const (
-	reportsDir    = "reports/"
-	deliveriesDir = "deliveries/"
 )
 
 // runOf returns the id of the run that a record or a report is named after, or "".
@@ -62,11 +56,6 @@ func expired(files []store.Info, cutoff time.Time) []store.Info {
 		id := runOf(file.Name)
 		return id == "" || id >= limit || id == newest[path.Dir(file.Name)]
 	})
-}
-
-// ManifestName names the list of the files in a table's delivery, within the pipeline's folder.
-func ManifestName(table string, digest int64) string {
-	return fmt.Sprintf("%s%s/%016x.json", deliveriesDir, table, digest)
 }
 
 // Manifests lists the pipeline's manifests by their table.

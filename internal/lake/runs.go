@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	runsDir         = "runs/"
 	lastSuccessFile = "last-success.json"
 )
 

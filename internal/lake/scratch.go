@@ -12,8 +12,6 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-const scratchDir = "scratch/"
-
 var scratchName = regexp.MustCompile(`^` + scratchDir + `(\d+)-[a-z2-7]{26}/$`)
 
 const scratchTime = "20060102150405"

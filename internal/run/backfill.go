@@ -3,9 +3,9 @@ package run
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/sql/incremental"
@@ -28,8 +28,8 @@ func (r *Runner) backfillColumns(ctx context.Context, predicate string) ([]strin
 	if query.Volatile != "" {
 		return nil, fault.Usage.Errorf("--where must choose the same partitions each time (%s): use constants", query.Volatile)
 	}
-	for _, p := range r.pipelines {
-		for _, task := range p.tasks {
+	for _, p := range r.Pipelines {
+		for _, task := range p.Tasks {
 			if partitionedBy(task, columns) {
 				return columns, nil
 			}
@@ -40,32 +40,31 @@ func (r *Runner) backfillColumns(ctx context.Context, predicate string) ([]strin
 
 func partitionedBy(task step.Task, columns []string) bool {
 	writes := task.Spec().Writes
-	return len(writes) > 0 && len(columns) > 0 &&
-		!slices.ContainsFunc(columns, func(c string) bool { return !containsFold(writes[0].PartitionBy, c) })
+	return len(writes) > 0 && schema.Within(columns, writes[0].PartitionBy)
 }
 
 // backfill applies the pending changes, so that none is skipped, and then overwrites the chosen partitions.
-func (r *Runner) backfill(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result) error {
+func (r *Runner) backfill(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result) error {
 	columns, err := r.backfillColumns(ctx, request.Options.Where)
 	if err != nil {
 		return err
 	}
 	for attempt := 1; ; attempt++ {
-		err := r.backfillOnce(ctx, p, node, request, result, partitionedBy(p.tasks[node.ID], columns))
+		err := r.backfillOnce(ctx, p, node, request, result, partitionedBy(p.Tasks[node.ID], columns))
 		if !errors.Is(err, step.ErrBehind) || attempt == conflictAttempts {
 			return err
 		}
 	}
 }
 
-func (r *Runner) backfillOnce(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result, partitioned bool) error {
+func (r *Runner) backfillOnce(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result, partitioned bool) error {
 	pending := request
 	pending.Options.Batch, pending.Options.Where = false, ""
-	if err := r.converge(ctx, p, node, pending, result); err != nil || !partitioned {
+	if err := r.runTask(ctx, p, node, pending, result); err != nil || !partitioned {
 		return err
 	}
 	first := *result
-	err := r.converge(ctx, p, node, request, result)
+	err := r.runTask(ctx, p, node, request, result)
 	result.Strategy, result.RowsRead, result.Notes = step.Backfilled, result.RowsRead+first.RowsRead, append(first.Notes, result.Notes...)
 	if first.Strategy != step.Unchanged {
 		result.Note("pending changes came first (%s): %d inserted, %d updated, %d deleted", first.Strategy, first.Inserted, first.Updated, first.Deleted)

@@ -19,7 +19,7 @@ import (
 )
 
 // begin takes the lease, reads the bookmarks, pins the inputs and starts the record.
-func (r *Runner) begin(ctx context.Context, p *compiled, request schedule.Request, home *residence) (schedule.Response, error) {
+func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Request, own *inProcess) (schedule.Response, error) {
 	o := request.Options
 	folder, err := r.Lake.Folder(p.Name)
 	if err != nil {
@@ -29,13 +29,13 @@ func (r *Runner) begin(ctx context.Context, p *compiled, request schedule.Reques
 	if err := r.preflight(ctx, p, request); err != nil {
 		return schedule.Response{}, err
 	}
-	if run.Source, err = r.sourceLabel(ctx, p, o); err != nil && !r.isPaused(ctx, p, o) {
+	if run.Source, err = r.SourceLabel(ctx, p, o); err != nil && !r.isPaused(ctx, p, o) {
 		return schedule.Response{}, err
 	}
 	if err := r.checkEngines(ctx, p, o); err != nil && !r.isPaused(ctx, p, o) {
 		return schedule.Response{}, err
 	}
-	pause, err := r.admit(ctx, folder, run, o, home)
+	pause, err := r.awaitTurn(ctx, folder, run, o, own)
 	if err != nil {
 		return schedule.Response{}, err
 	}
@@ -46,18 +46,18 @@ func (r *Runner) begin(ctx context.Context, p *compiled, request schedule.Reques
 	}
 	if err := r.start(ctx, p, folder, run, o); err != nil {
 		defer release(ctx, folder, run)
-		return schedule.Response{Record: r.recordFalseStart(ctx, folder, run, o, err)}, err
+		return schedule.Response{Record: r.recordEarlyFailure(ctx, folder, run, o, err)}, err
 	}
 	return schedule.Response{Run: run}, nil
 }
 
-func (r *Runner) start(ctx context.Context, p *compiled, folder lake.Folder, run *schedule.Run, o schedule.Options) (err error) {
+func (r *Runner) start(ctx context.Context, p *Pipeline, folder lake.Folder, run *schedule.Run, o schedule.Options) (err error) {
 	// Read in this order, a bookmark cannot be ahead of its table.
 	if run.Marks, err = folder.Marks(ctx); err != nil {
 		return err
 	}
-	for _, name := range p.nodes.Inputs() {
-		ref, err := r.latest(ctx, name)
+	for _, name := range p.Nodes.Inputs() {
+		ref, err := r.Latest(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -68,15 +68,15 @@ func (r *Runner) start(ctx context.Context, p *compiled, folder lake.Folder, run
 	return err
 }
 
-// recordFalseStart records a run that failed before its first block, and returns nil if it does not.
+// recordEarlyFailure records a run that failed before its first block, and returns nil if it does not.
 // A mistake leaves no record where the pipeline has never succeeded, since that may well be the wrong lake.
-func (r *Runner) recordFalseStart(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, cause error) *schedule.Record {
+func (r *Runner) recordEarlyFailure(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, cause error) *schedule.Record {
 	if fault.Of(cause) == fault.Usage && !run.Marks.Succeeded {
 		return nil
 	}
 	record := recordOf(run, o)
-	record.Status, record.Finished, record.Error = schedule.Failed, time.Now().UTC(), r.publicError(stopped(ctx, cause))
-	ctx, cancel := tidying(ctx)
+	record.Status, record.Finished, record.Error = schedule.Failed, time.Now().UTC(), r.PublicError(Stopped(ctx, cause))
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if folder.EndRun(ctx, record, store.Absent) != nil {
 		return nil
@@ -85,7 +85,7 @@ func (r *Runner) recordFalseStart(ctx context.Context, folder lake.Folder, run *
 }
 
 // isPaused reports whether the pipeline is known not to run, so that what it lacks does not matter.
-func (r *Runner) isPaused(ctx context.Context, p *compiled, o schedule.Options) bool {
+func (r *Runner) isPaused(ctx context.Context, p *Pipeline, o schedule.Options) bool {
 	folder, err := r.Lake.Folder(p.Name)
 	if err != nil || o.DryRun {
 		return false
@@ -101,34 +101,34 @@ func recordOf(run *schedule.Run, o schedule.Options) schedule.Record {
 }
 
 // preflight finds the mistakes of this pipeline and the later ones that need no data to be seen.
-func (r *Runner) preflight(ctx context.Context, first *compiled, request schedule.Request) error {
+func (r *Runner) preflight(ctx context.Context, first *Pipeline, request schedule.Request) error {
 	if _, err := r.backfillColumns(ctx, request.Options.Where); err != nil {
 		return err
 	}
-	written := first.nodes.Writes()
+	written := first.Nodes.Writes()
 	for _, name := range request.Later {
-		p, err := r.pipeline(name)
+		p, err := r.Find(name)
 		if err != nil {
 			return err
 		}
-		if _, err := r.sourceLabel(ctx, p, request.Options); err != nil && !r.isPaused(ctx, p, request.Options) {
+		if _, err := r.SourceLabel(ctx, p, request.Options); err != nil && !r.isPaused(ctx, p, request.Options) {
 			return err
 		}
-		for _, input := range p.nodes.Inputs() {
+		for _, input := range p.Nodes.Inputs() {
 			if slices.Contains(written, input) {
 				continue
 			}
-			if _, err := r.latest(ctx, input); fault.Of(err) == fault.Usage && !r.isPaused(ctx, p, request.Options) {
+			if _, err := r.Latest(ctx, input); fault.Of(err) == fault.Usage && !r.isPaused(ctx, p, request.Options) {
 				return err
 			}
 		}
-		written = append(written, p.nodes.Writes()...)
+		written = append(written, p.Nodes.Writes()...)
 	}
 	return nil
 }
 
-// latest pins a table that must exist.
-func (r *Runner) latest(ctx context.Context, name string) (pipeline.Ref, error) {
+// Latest pins a table that must exist.
+func (r *Runner) Latest(ctx context.Context, name string) (pipeline.Ref, error) {
 	log, err := r.Lake.Table(ctx, name)
 	if err != nil {
 		return pipeline.Ref{}, err
@@ -136,10 +136,8 @@ func (r *Runner) latest(ctx context.Context, name string) (pipeline.Ref, error) 
 	snap, err := log.Latest(ctx)
 	if errors.Is(err, delta.ErrNoTable) {
 		remedy := "no block writes it, so check its name and --lake"
-		for _, p := range r.graph.Pipelines {
-			if slices.Contains(p.Writes(), name) {
-				remedy = "run the pipeline " + p.Name + " first"
-			}
+		if writer := r.Writer(name); writer != "" {
+			remedy = "run the pipeline " + writer + " first"
 		}
 		return pipeline.Ref{}, fault.Usage.Errorf("unknown table %s: there is none at %s; %s", name, log.Store().URI(), remedy)
 	}
@@ -165,5 +163,5 @@ func (r *Runner) Revision(o schedule.Options) string {
 			module = info.Main.Version
 		}
 	}
-	return cmp.Or(o.Revision, built+dirty, r.getenv("ATLAS_REVISION"), module, "unknown")
+	return cmp.Or(o.Revision, built+dirty, r.Getenv("ATLAS_REVISION"), module, "unknown")
 }

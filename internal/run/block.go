@@ -20,8 +20,8 @@ import (
 // conflictAttempts is how often a block is computed when other writers keep changing its output.
 const conflictAttempts = 10
 
-// block runs one block. The result is never nil, and repeats the error.
-func (r *Runner) block(ctx context.Context, p *compiled, request schedule.Request) (*schedule.Result, error) {
+// Block runs one block. The result is never nil, and repeats the error.
+func (r *Runner) Block(ctx context.Context, p *Pipeline, request schedule.Request) (*schedule.Result, error) {
 	started := time.Now()
 	result := &schedule.Result{Block: request.Block}
 	node, err := p.node(request.Block)
@@ -31,47 +31,47 @@ func (r *Runner) block(ctx context.Context, p *compiled, request schedule.Reques
 	}
 	result.Status, result.Seconds = schedule.Succeeded, time.Since(started).Round(time.Millisecond).Seconds()
 	if err != nil {
-		result.Status, result.Error = schedule.Failed, r.publicError(err)
+		result.Status, result.Error = schedule.Failed, r.PublicError(err)
 	} else {
 		result.Found = nil
 	}
-	result.Reason = r.redact(result.Reason)
+	result.Reason = r.Redact(result.Reason)
 	for i, note := range result.Notes {
-		result.Notes[i] = r.redact(note)
+		result.Notes[i] = r.Redact(note)
 	}
 	return result, err
 }
 
-func (r *Runner) runBlock(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result) (err error) {
+func (r *Runner) runBlock(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result) (err error) {
 	folder, err := r.Lake.Folder(p.Name)
 	if err != nil {
 		return err
 	}
-	ctx, stop := holding(ctx, folder, request.Run)
+	ctx, stop := keepLease(ctx, folder, request.Run)
 	defer stop()
-	defer func() { err = stopped(ctx, err) }()
+	defer func() { err = Stopped(ctx, err) }()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if request.Inputs, err = r.pin(ctx, node, request.Inputs); err != nil {
+	if request.Inputs, err = r.Pin(ctx, node, request.Inputs); err != nil {
 		return err
 	}
 	if request.Options.Where != "" {
 		return r.backfill(ctx, p, node, request, result)
 	}
-	return r.converge(ctx, p, node, request, result)
+	return r.runTask(ctx, p, node, request, result)
 }
 
-// stopped replaces the error of work that was cancelled, which says only where that happened, with why it did.
-func stopped(ctx context.Context, err error) error {
+// Stopped replaces the error of work that was cancelled, which says only where that happened, with why it did.
+func Stopped(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() == nil {
 		return err
 	}
 	return fmt.Errorf("stopped: %w", context.Cause(ctx))
 }
 
-// pin returns a reference for each table that the block reads, in order.
-func (r *Runner) pin(ctx context.Context, node schedule.Node, given []pipeline.Ref) ([]pipeline.Ref, error) {
+// Pin returns a reference for each table that the block reads, in order.
+func (r *Runner) Pin(ctx context.Context, node schedule.Node, given []pipeline.Ref) ([]pipeline.Ref, error) {
 	refs := make([]pipeline.Ref, len(node.Reads))
 	for i, name := range node.Reads {
 		if at := slices.IndexFunc(given, func(ref pipeline.Ref) bool { return ref.Name == name }); at >= 0 {
@@ -79,18 +79,18 @@ func (r *Runner) pin(ctx context.Context, node schedule.Node, given []pipeline.R
 			continue
 		}
 		var err error
-		if refs[i], err = r.latest(ctx, name); err != nil {
+		if refs[i], err = r.Latest(ctx, name); err != nil {
 			return nil, err
 		}
 	}
 	return refs, nil
 }
 
-// converge runs the task, and again from the start each time another writer's commit gets in its way.
-func (r *Runner) converge(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result) error {
+// runTask runs the task, and again from the start each time another writer's commit gets in its way.
+func (r *Runner) runTask(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result) error {
 	for attempt := 1; ; attempt++ {
 		*result = schedule.Result{Block: node.ID, Kind: node.Kind, Inputs: request.Inputs}
-		err := r.inEnv(ctx, p, node, request, result, func(env *step.Env) error { return p.tasks[node.ID].Run(ctx, env) })
+		err := r.InEnv(ctx, p, node, request, result, func(env *step.Env) error { return p.Tasks[node.ID].Run(ctx, env) })
 		if _, conflict := errors.AsType[*delta.ConflictError](err); !conflict || attempt == conflictAttempts {
 			if attempt > 1 {
 				result.Note("computed %d times, because another writer changed the output", attempt)
@@ -105,8 +105,8 @@ func (r *Runner) converge(ctx context.Context, p *compiled, node schedule.Node, 
 	}
 }
 
-// inEnv calls work with the environment of a block whose inputs are request.Inputs. A panic becomes an error.
-func (r *Runner) inEnv(ctx context.Context, p *compiled, node schedule.Node, request schedule.Request, result *schedule.Result, work func(*step.Env) error) (failure error) {
+// InEnv calls work with the environment of a block whose inputs are request.Inputs. A panic becomes an error.
+func (r *Runner) InEnv(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result, work func(*step.Env) error) (failure error) {
 	engines, err := r.Engines(request.Options)
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (r *Runner) inEnv(ctx context.Context, p *compiled, node schedule.Node, req
 	return r.InWorkspaceOn(ctx, engines.Of(node.ID), func(ws *table.Workspace) (err error) {
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, RunID: lake.NewRunID(time.Now()),
-			Options: request.Options, Getenv: r.getenv, Redact: r.redact, Result: result,
+			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay,
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {

@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,182 +15,121 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/pipeline"
 )
 
 // catalog is the binary's pipelines, checked against each other.
 type catalog struct {
-	graph     schedule.Graph
-	pipelines map[string]*compiled
-	// elsewhere holds the URIs of the tables outside the lake.
-	elsewhere map[string]string
+	Graph     schedule.Graph
+	Pipelines map[string]*Pipeline
+	// external holds the URIs of the tables outside the lake.
+	external map[string]string
 }
 
-// compiled is a pipeline whose blocks are ready to run.
-type compiled struct {
+// Pipeline is a pipeline whose blocks are ready to run.
+type Pipeline struct {
 	pipeline.Pipeline
-	nodes schedule.Pipeline
-	tasks map[string]step.Task
-	// sidecars are outside the graph, and so is a pipeline that has nothing else.
-	sidecars []*sidecar.Task
+	Nodes schedule.Pipeline
+	Tasks map[string]step.Task
+	// Writes holds the outputs of each of Blocks.
+	Writes [][]pipeline.Table
+	// Sidecars are outside the graph, and so is a pipeline that has nothing else.
+	Sidecars []*sidecar.Task
 }
 
 func compile(ctx context.Context, pipelines []pipeline.Pipeline, parser engine.Parser) (catalog, error) {
-	c := catalog{pipelines: map[string]*compiled{}, elsewhere: map[string]string{}}
+	c := catalog{Pipelines: map[string]*Pipeline{}, external: map[string]string{}}
 	var nodes []schedule.Pipeline
 	var writers []writer
 	for _, p := range pipelines {
 		if err := lake.CheckPipelineName(p.Name); err != nil {
 			return catalog{}, err
 		}
-		if c.pipelines[p.Name] != nil {
+		if c.Pipelines[p.Name] != nil {
 			return catalog{}, fault.Usage.Errorf("two pipelines are named %s", p.Name)
 		}
 		one, err := compileOne(ctx, p, parser)
 		if err != nil {
 			return catalog{}, fault.Usage.Errorf("pipeline %s: %w", p.Name, err)
 		}
-		if c.pipelines[p.Name] = one; len(one.tasks) > 0 {
-			nodes = append(nodes, one.nodes)
+		if c.Pipelines[p.Name] = one; len(one.Tasks) > 0 {
+			nodes = append(nodes, one.Nodes)
 		}
-		for _, n := range one.nodes.Blocks {
-			for _, t := range one.tasks[n.ID].Spec().Writes {
-				writers = append(writers, writer{p.Name, t})
-			}
+		for _, t := range slices.Concat(one.Writes...) {
+			writers = append(writers, writer{p.Name, t})
 		}
 	}
-	err := errors.Join(checkWriters(writers), checkCustomSinks(nodes), c.locate(pipelines, writers))
+	err := errors.Join(checkWriters(writers), c.checkExclusive(nodes), c.locate(pipelines, writers))
 	if err != nil {
 		return catalog{}, fault.Usage.Wrap(err)
 	}
-	if c.graph, err = schedule.NewGraph(nodes); err != nil {
+	if c.Graph, err = schedule.NewGraph(nodes); err != nil {
 		return catalog{}, err
 	}
-	for _, p := range c.graph.Pipelines {
-		c.pipelines[p.Name].nodes = p
+	for _, p := range c.Graph.Pipelines {
+		c.Pipelines[p.Name].Nodes = p
 	}
 	return c, nil
 }
 
-func compileOne(ctx context.Context, p pipeline.Pipeline, parser engine.Parser) (*compiled, error) {
-	c := &compiled{Pipeline: p, nodes: schedule.Pipeline{Name: p.Name, BatchDownstream: p.BatchDownstream}, tasks: map[string]step.Task{}}
+func compileOne(ctx context.Context, declared pipeline.Pipeline, parser engine.Parser) (*Pipeline, error) {
+	p := &Pipeline{Pipeline: declared, Nodes: schedule.Pipeline{Name: declared.Name, BatchDownstream: declared.BatchDownstream}, Tasks: map[string]step.Task{}}
 	if len(p.Blocks) == 0 {
 		return nil, errors.New("it has no blocks")
 	}
-	for i, declared := range p.Blocks {
-		var block step.Block
-		if declared != nil {
-			block, _ = declared.Definition().(step.Block)
+	for i, block := range p.Blocks {
+		var opaque definition.Block
+		if block != nil {
+			opaque = block.Definition()
 		}
-		if block == nil {
+		var spec step.Spec
+		var task step.Task
+		var err error
+		switch b := opaque.(type) {
+		case step.Block:
+			if task, err = b.Compile(ctx, parser); err == nil {
+				spec = task.Spec()
+			}
+		case sidecar.Block:
+			spec, err = p.addSidecar(ctx, b, parser)
+		default:
 			return nil, fmt.Errorf("block %d is not one of package blocks", i+1)
 		}
-		task, err := block.Compile(ctx, parser)
-		if err == nil {
-			err = checkSpec(task.Spec())
+		if err = cmp.Or(err, checkSpec(spec)); err != nil {
+			return nil, fmt.Errorf("block %d (%s): %w", i+1, opaque.Kind(), err)
 		}
-		if watcher, ok := task.(*sidecar.Task); ok && err == nil {
-			if err = c.addSidecar(watcher); err == nil {
-				continue
-			}
+		if p.Writes = append(p.Writes, spec.Writes); task == nil {
+			continue
 		}
-		if err != nil {
-			return nil, fmt.Errorf("block %d (%s): %w", i+1, block.Kind(), err)
-		}
-		spec := task.Spec()
-		if c.tasks[spec.ID] != nil {
+		if p.Tasks[spec.ID] != nil {
 			return nil, fmt.Errorf("two blocks write %s", spec.ID)
 		}
-		c.tasks[spec.ID] = task
-		node := schedule.Node{ID: spec.ID, Kind: block.Kind(), Reads: spec.Reads, Secrets: spec.Secrets, UsesSource: spec.UsesSource, Google: spec.Google}
+		p.Tasks[spec.ID] = task
+		node := schedule.Node{ID: spec.ID, Kind: opaque.Kind(), Reads: spec.Reads, Secrets: spec.Secrets, UsesSource: spec.UsesSource, Google: spec.Google}
 		for _, t := range spec.Writes {
 			node.Writes = append(node.Writes, t.Name)
 		}
-		c.nodes.Blocks = append(c.nodes.Blocks, node)
+		p.Nodes.Blocks = append(p.Nodes.Blocks, node)
 	}
-	return c, nil
+	return p, nil
 }
 
-func checkSpec(spec step.Spec) error {
-	for _, name := range spec.Reads {
-		if err := lake.CheckTableName(name); err != nil {
-			return err
-		}
+func (p *Pipeline) addSidecar(ctx context.Context, b sidecar.Block, parser engine.Parser) (step.Spec, error) {
+	t, err := b.Compile(ctx, parser)
+	if err != nil {
+		return step.Spec{}, err
 	}
-	for _, t := range spec.Writes {
-		if err := lake.CheckTableName(t.Name); err != nil {
-			return err
-		}
-		if err := checkLayout(t); err != nil {
-			return fmt.Errorf("table %s: %w", t.Name, err)
-		}
+	if p.hasSidecar(b.From) {
+		return step.Spec{}, fmt.Errorf("two sidecars check %s: put their checks in one", b.From)
 	}
-	return nil
+	p.Sidecars = append(p.Sidecars, t)
+	return t.Spec(), nil
 }
 
-func checkLayout(t pipeline.Table) error {
-	for _, names := range [][]string{t.Key, t.PartitionBy} {
-		for i, name := range names {
-			if containsFold(names[:i], name) {
-				return fmt.Errorf("the column %q is listed twice", name)
-			}
-		}
-	}
-	switch s := t.Slice; {
-	case s.Column == "" && len(s.Values) == 0:
-		return nil
-	case len(s.Values) == 0 || s.Column == "":
-		return errors.New("a Slice needs both a Column and Values")
-	case !containsFold(t.PartitionBy, s.Column) || len(t.Key) > 0 && !containsFold(t.Key, s.Column):
-		return fmt.Errorf("the slice column %q must be in both PartitionBy and Key", s.Column)
-	}
-	return nil
-}
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-}
-
-// writer is a pipeline's declaration of a table that it writes.
-type writer struct {
-	pipeline string
-	pipeline.Table
-}
-
-func checkWriters(writers []writer) error {
-	for i, a := range writers {
-		for _, b := range writers[:i] {
-			shared := slices.ContainsFunc(a.Slice.Values, func(v string) bool { return slices.Contains(b.Slice.Values, v) })
-			switch {
-			case a.URI+b.URI == "" && (strings.HasPrefix(a.Name, b.Name+".") || strings.HasPrefix(b.Name, a.Name+".")):
-				return fmt.Errorf("the tables %s and %s would lie one inside the other: rename one", a.Name, b.Name)
-			case a.Name != b.Name:
-				if a.URI != "" && a.URI == b.URI {
-					return fmt.Errorf("the tables %s and %s have the same URI: give them one name", a.Name, b.Name)
-				}
-			case a.pipeline == b.pipeline:
-				return fmt.Errorf("pipeline %s: two blocks write %s", a.pipeline, a.Name)
-			case a.Slice.Column == "" || !strings.EqualFold(a.Slice.Column, b.Slice.Column) || shared:
-				return fmt.Errorf("the pipelines %s and %s write the same rows of %s: give each its own values of one Slice column", b.pipeline, a.pipeline, a.Name)
-			}
-		}
-	}
-	return nil
-}
-
-// checkCustomSinks refuses a name that two pipelines use. It has one position, so each Writer would miss the other's loads.
-func checkCustomSinks(pipelines []schedule.Pipeline) error {
-	owners := map[string]string{}
-	for _, p := range pipelines {
-		for _, n := range p.Blocks {
-			if other, taken := owners[n.ID]; taken && strings.HasPrefix(n.ID, "custom:") {
-				return fmt.Errorf("the pipelines %s and %s both load %s: give each sink its own Name", other, p.Name, n.ID)
-			}
-			owners[n.ID] = p.Name
-		}
-	}
-	return nil
+func (p *Pipeline) hasSidecar(table string) bool {
+	return slices.ContainsFunc(p.Sidecars, func(s *sidecar.Task) bool { return s.Spec().ID == table })
 }
 
 // locate collects the URIs of the tables outside the lake. A name means one table throughout the binary.
@@ -208,32 +149,69 @@ func (c catalog) locate(pipelines []pipeline.Pipeline, writers []writer) error {
 			return fmt.Errorf("the table %s is declared with two URIs, %q and %q", t.Name, uri, t.URI)
 		}
 		if seen[t.Name] = t.URI; t.URI != "" {
-			c.elsewhere[t.Name] = t.URI
+			c.external[t.Name] = t.URI
 		}
 	}
-	for _, p := range c.pipelines {
-		for i, n := range p.nodes.Blocks {
-			inBucket := func(table string) bool { return location.InBucket(c.elsewhere[table]) }
-			p.nodes.Blocks[i].Google = n.Google || slices.ContainsFunc(slices.Concat(n.Reads, n.Writes), inBucket)
+	for _, p := range c.Pipelines {
+		for i, n := range p.Nodes.Blocks {
+			inBucket := func(table string) bool { return location.InBucket(c.external[table]) }
+			p.Nodes.Blocks[i].Google = n.Google || slices.ContainsFunc(slices.Concat(n.Reads, n.Writes), inBucket)
 		}
 	}
 	return nil
 }
 
-func (c catalog) pipeline(name string) (*compiled, error) {
-	if _, err := c.graph.Find(name); err != nil {
+// Find returns a pipeline of the graph.
+func (c catalog) Find(name string) (*Pipeline, error) {
+	if _, err := c.Graph.Find(name); err != nil {
 		return nil, err
 	}
-	return c.pipelines[name], nil
+	return c.Pipelines[name], nil
 }
 
-func (p *compiled) node(id string) (schedule.Node, error) {
+func (p *Pipeline) node(id string) (schedule.Node, error) {
 	var ids []string
-	for _, n := range p.nodes.Blocks {
+	for _, n := range p.Nodes.Blocks {
 		if n.ID == id {
 			return n, nil
 		}
 		ids = append(ids, n.ID)
 	}
 	return schedule.Node{}, fault.Usage.Errorf("pipeline %s has no block %q (its blocks are %s)", p.Name, id, strings.Join(ids, ", "))
+}
+
+// Choose returns the named pipelines or all, in order of their names, whether or not they are in the graph.
+func (c catalog) Choose(names []string) ([]*Pipeline, error) {
+	all := slices.Sorted(maps.Keys(c.Pipelines))
+	for _, name := range names {
+		if c.Pipelines[name] == nil {
+			return nil, fault.Usage.Errorf("unknown pipeline %q (this binary has %s)", name, strings.Join(all, ", "))
+		}
+	}
+	var chosen []*Pipeline
+	for _, name := range all {
+		if len(names) == 0 || slices.Contains(names, name) {
+			chosen = append(chosen, c.Pipelines[name])
+		}
+	}
+	return chosen, nil
+}
+
+func (c catalog) hasBlock(id string) bool {
+	for _, p := range c.Pipelines {
+		if p.Tasks[id] != nil || p.hasSidecar(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// Writer returns the name of the first pipeline that writes a table, or "".
+func (c catalog) Writer(table string) string {
+	for _, p := range c.Graph.Pipelines {
+		if slices.Contains(p.Writes(), table) {
+			return p.Name
+		}
+	}
+	return ""
 }

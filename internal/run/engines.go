@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
-	"github.com/atlas/atlas/internal/block/sidecar"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
@@ -40,7 +39,7 @@ func (r *Runner) Engines(o schedule.Options) (schedule.Engines, error) {
 	if err != nil {
 		return chosen, err
 	}
-	usual, err := schedule.ParseEngines(strings.Fields(r.getenv(schedule.EngineVariable)))
+	usual, err := schedule.ParseEngines(strings.Fields(r.Getenv(schedule.EngineVariable)))
 	if err != nil {
 		return chosen, fmt.Errorf("%s: %w", schedule.EngineVariable, err)
 	}
@@ -60,21 +59,12 @@ func (r *Runner) Engines(o schedule.Options) (schedule.Engines, error) {
 	return chosen, nil
 }
 
-func (c catalog) hasBlock(id string) bool {
-	for _, p := range c.pipelines {
-		if p.tasks[id] != nil || slices.ContainsFunc(p.sidecars, func(s *sidecar.Task) bool { return s.Spec().ID == id }) {
-			return true
-		}
-	}
-	return false
-}
-
 // cluster contacts nobody.
 func (r *Runner) cluster(address string) (engine.Cluster, error) {
 	r.clusters.mutex.Lock()
 	defer r.clusters.mutex.Unlock()
 	if r.clusters.opened[address] == nil {
-		token := strings.TrimSpace(r.getenv(schedule.TokenVariable))
+		token := strings.TrimSpace(r.Getenv(schedule.TokenVariable))
 		cluster, err := engine.Spark(engine.Connection{Address: address, Token: token, Local: r.engine})
 		if err != nil {
 			return nil, err
@@ -91,7 +81,7 @@ func (r *Runner) InWorkspace(ctx context.Context, work func(*table.Workspace) er
 
 // InWorkspaceOn is InWorkspace on one of the Engines.
 func (r *Runner) InWorkspaceOn(ctx context.Context, name string, work func(*table.Workspace) error) error {
-	dir, err := os.MkdirTemp(r.scratch, "step-")
+	dir, err := os.MkdirTemp(r.Scratch, "step-")
 	if err != nil {
 		return err
 	}
@@ -113,7 +103,7 @@ func (r *Runner) InWorkspaceOn(ctx context.Context, name string, work func(*tabl
 		return r.redacted(err)
 	}
 	err = cmp.Or(work(ws), ws.Close())
-	ctx, cancel := tidying(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	_ = store.RemoveFolder(ctx, r.Lake.Store, shared) // Vacuum removes what stays.
 	return r.redacted(err)

@@ -15,7 +15,7 @@ import (
 )
 
 // finish writes the bookmarks if every block succeeded, and either way completes the record and releases the lease.
-func (r *Runner) finish(ctx context.Context, p *compiled, request schedule.Request) (*schedule.Record, error) {
+func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Request) (*schedule.Record, error) {
 	if request.Run == nil {
 		return nil, fault.Usage.Errorf(`the step "finish" needs the run that "begin" returned`)
 	}
@@ -29,17 +29,17 @@ func (r *Runner) finish(ctx context.Context, p *compiled, request schedule.Reque
 	defer release(ctx, folder, request.Run)
 	record := recordOf(request.Run, request.Options)
 	record.Blocks, record.Finished = request.Results, time.Now().UTC()
-	failure := firstFailure(p.nodes, request.Results)
+	failure := firstFailure(p.Nodes, request.Results)
 	if failure == nil {
-		failure = advance(ctx, folder, p.nodes, request.Run.Marks, &record)
+		failure = advance(ctx, folder, p.Nodes, request.Run.Marks, &record)
 	}
 	record.Status = schedule.Succeeded
 	if failure != nil {
-		record.Status, record.Error = schedule.Failed, r.publicError(failure)
+		record.Status, record.Error = schedule.Failed, r.PublicError(failure)
 	}
 	if err := folder.EndRun(ctx, record, store.Generation(request.Run.RecordGeneration)); err != nil && failure == nil {
 		failure = fmt.Errorf("the run's work is complete, but its record could not be saved: %w", err)
-		record.Status, record.Error = schedule.Failed, r.publicError(failure)
+		record.Status, record.Error = schedule.Failed, r.PublicError(failure)
 	}
 	return &record, failure
 }

@@ -21,13 +21,13 @@ const (
 	renewals = 4
 	// A waiting run looks at the lease ever less often.
 	firstPoll, lastPoll = 100 * time.Millisecond, 5 * time.Second
-	// tidyTime bounds the writes that follow a failure or a cancellation.
-	tidyTime = 10 * time.Second
+	// cleanupTimeout bounds the writes that follow a failure or a cancellation.
+	cleanupTimeout = 10 * time.Second
 )
 
 // leaseTerm is zero for a run that takes no lease.
 func (r *Runner) leaseTerm(o schedule.Options) (time.Duration, error) {
-	switch setting := r.getenv("ATLAS_LEASE"); {
+	switch setting := r.Getenv("ATLAS_LEASE"); {
 	case o.DryRun || setting == "off":
 		return 0, nil
 	case setting == "":
@@ -41,21 +41,21 @@ func (r *Runner) leaseTerm(o schedule.Options) (time.Duration, error) {
 	}
 }
 
-// identity says to people who and where this process is.
-func (r *Runner) identity() string {
-	if id := r.getenv("GITHUB_RUN_ID"); id != "" {
-		return fmt.Sprintf("%s/%s/actions/runs/%s", r.getenv("GITHUB_SERVER_URL"), r.getenv("GITHUB_REPOSITORY"), id)
+// Identity says to people who and where this process is.
+func (r *Runner) Identity() string {
+	if id := r.Getenv("GITHUB_RUN_ID"); id != "" {
+		return fmt.Sprintf("%s/%s/actions/runs/%s", r.Getenv("GITHUB_SERVER_URL"), r.Getenv("GITHUB_REPOSITORY"), id)
 	}
 	host, _ := os.Hostname()
-	if user := r.getenv("USER"); user != "" {
+	if user := r.Getenv("USER"); user != "" {
 		return user + "@" + host
 	}
 	return cmp.Or(host, "an unnamed host")
 }
 
-// admit lets a run start: it gives the run its id and takes the lease, waiting for it if asked.
-// It returns the pause instead, if there is one. home is nil for a run made of several processes.
-func (r *Runner) admit(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, home *residence) (*schedule.Pause, error) {
+// awaitTurn lets a run start: it gives the run its id and takes the lease, waiting for it if asked.
+// It returns the pause instead, if there is one. own is nil for a run made of several processes.
+func (r *Runner) awaitTurn(ctx context.Context, folder lake.Folder, run *schedule.Run, o schedule.Options, own *inProcess) (*schedule.Pause, error) {
 	term, err := r.leaseTerm(o)
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (r *Runner) admit(ctx context.Context, folder lake.Folder, run *schedule.Ru
 		if term == 0 {
 			return nil, nil
 		}
-		err := r.acquire(ctx, folder, run, term, home)
+		err := r.acquire(ctx, folder, run, term, own)
 		if fault.Of(err) != fault.Busy || !time.Now().Before(deadline) {
 			return nil, err
 		}
@@ -92,11 +92,11 @@ func (r *Runner) admit(ctx context.Context, folder lake.Folder, run *schedule.Ru
 	}
 }
 
-func (r *Runner) acquire(ctx context.Context, folder lake.Folder, run *schedule.Run, term time.Duration, home *residence) error {
-	lease := lake.Lease{Run: run.ID, Mode: run.Mode, Holder: "steps begun by " + r.identity(), Started: run.Started, Expires: run.Started.Add(term)}
-	if home != nil {
-		lease.Process = home.enter(run.ID)
-		lease.Holder = fmt.Sprintf("%s, process %d", r.identity(), lease.Process.PID)
+func (r *Runner) acquire(ctx context.Context, folder lake.Folder, run *schedule.Run, term time.Duration, own *inProcess) error {
+	lease := lake.Lease{Run: run.ID, Mode: run.Mode, Holder: "steps begun by " + r.Identity(), Started: run.Started, Expires: run.Started.Add(term)}
+	if own != nil {
+		lease.Process = own.start(run.ID)
+		lease.Holder = fmt.Sprintf("%s, process %d", r.Identity(), lease.Process.PID)
 	}
 	dead, err := folder.Acquire(ctx, lease)
 	if fault.Of(err) == fault.Busy {
@@ -114,23 +114,23 @@ func (r *Runner) acquire(ctx context.Context, folder lake.Folder, run *schedule.
 	return nil
 }
 
-// tidying returns a context for the last writes of a run, which cancelling the run does not end.
-func tidying(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+// cleanupContext returns a context for the last writes of a run, which cancelling the run does not end.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }
 
 // release gives up the run's lease. One that stays behind expires.
 func release(ctx context.Context, folder lake.Folder, run *schedule.Run) {
 	if run.Lease != nil {
-		ctx, cancel := tidying(ctx)
+		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
 		_ = folder.Release(ctx, run.ID)
 	}
 }
 
-// holding renews the run's lease until stop is called. The context ends if the lease turns out to be lost.
+// keepLease renews the run's lease until stop is called. The context ends if the lease turns out to be lost.
 // A run that is young makes no request.
-func holding(ctx context.Context, folder lake.Folder, run *schedule.Run) (_ context.Context, stop func()) {
+func keepLease(ctx context.Context, folder lake.Folder, run *schedule.Run) (_ context.Context, stop func()) {
 	if run == nil || run.Lease == nil {
 		return ctx, func() {}
 	}
@@ -170,19 +170,19 @@ func holding(ctx context.Context, folder lake.Folder, run *schedule.Run) (_ cont
 	}
 }
 
-// residence executes the runs that take place wholly in this process, whose leases can therefore name it.
-type residence struct {
+// inProcess executes the runs that take place wholly in this process, whose leases can therefore name it.
+type inProcess struct {
 	runner *Runner
-	// leave ends the current run. Runs begin and finish in one goroutine.
-	leave func()
+	// end ends the current run. Runs begin and finish in one goroutine.
+	end func()
 }
 
-func (h *residence) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+func (h *inProcess) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
 	return h.runner.execute(ctx, request, h), nil
 }
 
-func (h *residence) enter(run string) (process *lake.Process) {
-	h.leave()
-	process, h.leave = lake.Reside(run)
+func (h *inProcess) start(run string) (process *lake.Process) {
+	h.end()
+	process, h.end = lake.StartInProcess(run)
 	return process
 }

@@ -8,11 +8,11 @@ import (
 // shortestSecret is the length below which hiding a value would garble messages and protect nothing.
 const shortestSecret = 4
 
-// publicError is an error in the form that leaves the process.
-func (r *Runner) publicError(err error) *schedule.Error {
+// PublicError is an error in the form that leaves the process.
+func (r *Runner) PublicError(err error) *schedule.Error {
 	public := schedule.NewError(err)
 	if public != nil {
-		public.Message = r.redact(public.Message)
+		public.Message = r.Redact(public.Message)
 	}
 	return public
 }
@@ -20,7 +20,8 @@ func (r *Runner) publicError(err error) *schedule.Error {
 // redacted returns the error itself, unless it shows a secret.
 func (r *Runner) redacted(err error) error { return r.masks().Hide(err) }
 
-func (r *Runner) redact(text string) string {
+// Redact hides the values of secrets.
+func (r *Runner) Redact(text string) string {
 	if text == "" {
 		return text
 	}
@@ -30,9 +31,9 @@ func (r *Runner) redact(text string) string {
 // masks stand for Spark's token and for every secret that the code names.
 func (r *Runner) masks() secret.Masks {
 	masks := secret.Masks{}
-	add := func(name string) { masks.Add("["+name+"]", r.getenv(name), shortestSecret) }
+	add := func(name string) { masks.Add("["+name+"]", r.Getenv(name), shortestSecret) }
 	add(schedule.TokenVariable)
-	for _, p := range r.graph.Pipelines {
+	for _, p := range r.Graph.Pipelines {
 		for _, n := range p.Blocks {
 			for _, name := range n.Secrets {
 				add(name)

@@ -1,4 +1,3 @@
-// Package run executes the steps of a run in this process, and records the run.
 package run
 
 import (
@@ -47,26 +46,31 @@ type Runner struct {
 	// Notify, if set, is told when a run starts to wait for another.
 	Notify func(message string)
 
+	// Getenv reads secrets and settings.
+	Getenv func(name string) string
+	// Scratch is a folder that Close removes.
+	Scratch string
+
 	catalog
-	getenv    func(string) string
+	// replay is set in a runner from Replaying.
+	replay    *schedule.Record
 	engine    *duckdb.Engine
 	clusters  *clusters
 	cache     *cache.Cache
-	scratch   string
 	temporary *local.Scratch
 }
 
 // New checks the pipelines' declarations and opens the lake. It writes nothing there.
 func New(ctx context.Context, c Config) (_ *Runner, err error) {
-	r := &Runner{getenv: c.Getenv, clusters: &clusters{opened: map[string]engine.Cluster{}}}
-	if r.getenv == nil {
-		r.getenv = os.Getenv
+	r := &Runner{Getenv: c.Getenv, clusters: &clusters{opened: map[string]engine.Cluster{}}}
+	if r.Getenv == nil {
+		r.Getenv = os.Getenv
 	}
 	memory, err := parseMemory(c.Options.Memory)
 	if err != nil {
 		return nil, err
 	}
-	if r.temporary, err = local.NewScratch(r.getenv("ATLAS_SCRATCH")); err != nil {
+	if r.temporary, err = local.NewScratch(r.Getenv("ATLAS_SCRATCH")); err != nil {
 		return nil, fmt.Errorf("make a scratch folder (ATLAS_SCRATCH chooses where): %w", err)
 	}
 	defer func() {
@@ -74,11 +78,11 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 			err = errors.Join(err, r.Close())
 		}
 	}()
-	r.scratch = r.temporary.Path
+	r.Scratch = r.temporary.Path
 	if r.cache, err = r.openCache(); err != nil {
 		return nil, err
 	}
-	if r.engine, err = duckdb.Open(duckdb.Options{SpillDir: filepath.Join(r.scratch, "spill"), MemoryBytes: memory}); err != nil {
+	if r.engine, err = duckdb.Open(duckdb.Options{SpillDir: filepath.Join(r.Scratch, "spill"), MemoryBytes: memory}); err != nil {
 		return nil, err
 	}
 	if r.catalog, err = compile(ctx, c.Pipelines, r.engine); err != nil {
@@ -91,7 +95,7 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 	if c.Options.DryRun {
 		open = r.sandbox(open)
 	}
-	if r.Lake, err = lake.Open(ctx, c.Options.Lake, open, r.elsewhere); err != nil {
+	if r.Lake, err = lake.Open(ctx, c.Options.Lake, open, r.external); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -109,15 +113,15 @@ func parseMemory(size string) (int64, error) {
 }
 
 func (r *Runner) openCache() (*cache.Cache, error) {
-	size, err := humanize.ParseBytes(cmp.Or(r.getenv("ATLAS_CACHE_SIZE"), defaultCacheSize))
+	size, err := humanize.ParseBytes(cmp.Or(r.Getenv("ATLAS_CACHE_SIZE"), defaultCacheSize))
 	if err != nil {
 		return nil, fault.Usage.Errorf("ATLAS_CACHE_SIZE is not a size such as 10GB: %w", err)
 	}
-	dir := r.getenv("ATLAS_CACHE")
+	dir := r.Getenv("ATLAS_CACHE")
 	if dir == "" {
 		home, err := os.UserCacheDir()
 		if err != nil {
-			home = r.scratch
+			home = r.Scratch
 		}
 		dir = filepath.Join(home, "atlas")
 	}
@@ -131,7 +135,7 @@ func (r *Runner) sandbox(open lake.Opener) lake.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return local.Overlay(s, filepath.Join(r.scratch, "dry-run", strconv.FormatInt(position.Hash(s.URI()), 36))), nil
+		return local.Overlay(s, filepath.Join(r.Scratch, "dry-run", strconv.FormatInt(position.Hash(s.URI()), 36))), nil
 	}
 }
 
@@ -144,17 +148,30 @@ func (r *Runner) Close() error {
 	return errors.Join(err, r.temporary.Remove())
 }
 
-// Graph returns the pipelines' graph.
-func (r *Runner) Graph() schedule.Graph { return r.graph }
-
-// Parser returns the parser of the runner's engine.
+// Parser returns the parser of the embedded engine.
 func (r *Runner) Parser() engine.Parser { return r.engine }
+
+// Replaying returns a runner that repeats the blocks of a recorded run, on the lake as open shows it. It needs no Close.
+func (r *Runner) Replaying(ctx context.Context, record schedule.Record, open lake.Opener) (_ *Runner, err error) {
+	again := *r
+	again.replay = &record
+	again.Lake, err = lake.Open(ctx, r.Lake.URI(), open, r.external)
+	return &again, err
+}
+
+// Folder returns the folder of one of the binary's pipelines.
+func (r *Runner) Folder(name string) (lake.Folder, error) {
+	if _, err := r.Find(name); err != nil {
+		return lake.Folder{}, err
+	}
+	return r.Lake.Folder(name)
+}
 
 // Run runs the named pipelines, or all, in this process.
 func (r *Runner) Run(ctx context.Context, names []string, o schedule.Options, observer schedule.Observer) (schedule.Summary, error) {
-	home := &residence{runner: r, leave: func() {}}
-	defer func() { home.leave() }()
-	return schedule.Walk(ctx, r.graph, names, o, home, observer)
+	own := &inProcess{runner: r, end: func() {}}
+	defer func() { own.end() }()
+	return schedule.Walk(ctx, r.Graph, names, o, own, observer)
 }
 
 // Execute implements schedule.Executor. A step's failure is in the response.
@@ -162,17 +179,17 @@ func (r *Runner) Execute(ctx context.Context, request schedule.Request) (schedul
 	return r.execute(ctx, request, nil), nil
 }
 
-func (r *Runner) execute(ctx context.Context, request schedule.Request, home *residence) schedule.Response {
-	response, err := r.dispatch(ctx, request, home)
-	response.Error = r.publicError(stopped(ctx, err))
+func (r *Runner) execute(ctx context.Context, request schedule.Request, own *inProcess) schedule.Response {
+	response, err := r.dispatch(ctx, request, own)
+	response.Error = r.PublicError(Stopped(ctx, err))
 	return response
 }
 
-func (r *Runner) dispatch(ctx context.Context, request schedule.Request, home *residence) (schedule.Response, error) {
+func (r *Runner) dispatch(ctx context.Context, request schedule.Request, own *inProcess) (schedule.Response, error) {
 	if request.Format > schedule.Format {
 		return schedule.Response{}, fault.Usage.Errorf("the step has format %d, and this Atlas knows only format %d: upgrade Atlas", request.Format, schedule.Format)
 	}
-	p, err := r.pipeline(request.Pipeline)
+	p, err := r.Find(request.Pipeline)
 	if err != nil {
 		return schedule.Response{}, err
 	}
@@ -183,9 +200,9 @@ func (r *Runner) dispatch(ctx context.Context, request schedule.Request, home *r
 	request.Options.Engines = engines.Values()
 	switch request.Step {
 	case schedule.Begin:
-		return r.begin(ctx, p, request, home)
+		return r.begin(ctx, p, request, own)
 	case schedule.Block:
-		result, err := r.block(ctx, p, request)
+		result, err := r.Block(ctx, p, request)
 		return schedule.Response{Result: result, Refs: result.Refs()}, err
 	case schedule.Finish:
 		record, err := r.finish(ctx, p, request)

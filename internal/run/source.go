@@ -16,10 +16,10 @@ import (
 // SampleSource is what records and summaries call a pipeline's built-in sample.
 const SampleSource = "built-in sample"
 
-// sourceLabel says where a pipeline's files come from, or "" if it reads none.
-func (r *Runner) sourceLabel(ctx context.Context, p *compiled, o schedule.Options) (string, error) {
+// SourceLabel says where a pipeline's files come from, or "" if it reads none.
+func (r *Runner) SourceLabel(ctx context.Context, p *Pipeline, o schedule.Options) (string, error) {
 	switch {
-	case !slices.ContainsFunc(p.nodes.Blocks, func(n schedule.Node) bool { return n.UsesSource }):
+	case !slices.ContainsFunc(p.Nodes.Blocks, func(n schedule.Node) bool { return n.UsesSource }):
 		return "", nil
 	case o.Source != "":
 		s, err := backend.Open(ctx, o.Source)
@@ -42,11 +42,19 @@ func (r *Runner) sourceLabel(ctx context.Context, p *compiled, o schedule.Option
 }
 
 // sourceRoot returns the root of a block's files, unpacking the sample if that is the source.
-func (r *Runner) sourceRoot(ctx context.Context, p *compiled, o schedule.Options, ws *table.Workspace) (string, error) {
-	label, err := r.sourceLabel(ctx, p, o)
+func (r *Runner) sourceRoot(ctx context.Context, p *Pipeline, o schedule.Options, ws *table.Workspace) (string, error) {
+	label, err := r.SourceLabel(ctx, p, o)
 	if err != nil || label != SampleSource {
 		return label, err
 	}
 	dir := ws.NewPath()
 	return dir, os.CopyFS(dir, p.Sample)
+}
+
+// WithSourceIfAny lets a block that only looks do without the source, where none is given and there is no sample.
+func (r *Runner) WithSourceIfAny(ctx context.Context, c *Pipeline, node schedule.Node, o schedule.Options) schedule.Node {
+	if _, err := r.SourceLabel(ctx, c, o); err != nil && o.Source == "" {
+		node.UsesSource = false
+	}
+	return node
 }

@@ -1,4 +1,3 @@
-// Package sink is the contract between Replicate and its sinks.
 package sink
 
 import (
@@ -23,6 +22,12 @@ type Spec struct {
 	Secrets []string
 	// Google is set when the sink needs Google credentials.
 	Google bool
+	// WriteOnly is set if the target's rows cannot be read back.
+	WriteOnly bool
+	// ManyTables is set if the target can carry several tables, each with its own position. Any other holds one at a time.
+	ManyTables bool
+	// Exclusive is set if only one pipeline may load the target, because each has its own receiver behind the name.
+	Exclusive bool
 }
 
 // Env is where a sink runs.
@@ -103,11 +108,10 @@ type Target interface {
 	// Apply makes the load and its position visible together, or neither. It fails with class
 	// fault.Overtaken if the position is no longer load.From, and fault.Rejected for a value that does not fit.
 	Apply(ctx context.Context, load Load) error
-	Close() error
-}
-
-// Exporter is a Target whose rows can be read back.
-type Exporter interface {
 	// Export writes the target's rows as a Parquet file of the schema, and returns the position they belong to.
+	// It is not called with Spec.WriteOnly.
 	Export(ctx context.Context, s schema.Schema, path string) (*Position, error)
+	// Ping reaches the other end, if State does not, and sends nothing.
+	Ping(ctx context.Context) error
+	Close() error
 }

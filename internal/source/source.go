@@ -1,5 +1,3 @@
-// Package source is the contract between Ingest and its sources: a source lists what a provider
-// has delivered, and turns it into typed Parquet files that an engine can read.
 package source
 
 import (
@@ -36,6 +34,8 @@ type Spec struct {
 	Secrets []string
 	// UsesRoot is set when the source reads under Env.Root.
 	UsesRoot bool
+	// Holds, if set, fails unless an object can be read as it was once listed, whether or not List still returns it.
+	Holds func(ctx context.Context, env Env, o Object) error
 }
 
 // Env is where a source runs.

@@ -155,8 +155,4 @@ func checkPartitions(s schema.Schema, names []string) error {
 	return nil
 }
 
-func containsName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-}
-
 func (t *Table) misdeclared(err error) error { return fault.Usage.Errorf("table %s: %w", t.Name, err) }

@@ -99,12 +99,17 @@ func (t *Table) Changes(ctx context.Context, since int64, snap *delta.Snapshot) 
 		return engine.Delta{Removed: none, Added: none, Weighted: engine.Weigh(none.SQL, 1)}, nil
 	}
 	columns := snap.Schema.Names()
-	unknown := t.ws.Session.Fail(sqltext.Text("the change feed of "+t.Name+" has the unknown change type ") + " || coalesce(" + ChangeType + ", 'NULL')")
-	net, err := engine.Net(ctx, t.ws.Session, columns, fmt.Sprintf(
-		`SELECT %[1]s, CASE WHEN %[2]s IN ('insert', 'update_postimage') THEN 1 WHEN %[2]s IN ('delete', 'update_preimage') THEN -1 ELSE %[3]s END AS %[4]s FROM (%[5]s) AS t`,
-		sqltext.Names(columns), ChangeType, unknown, engine.Weight, feed.SQL))
+	net, err := engine.Net(ctx, t.ws.Session, columns, t.Weighted(feed))
 	t.read += net.Rows()
 	return net, err
+}
+
+// Weighted adds to a feed's rows the engine.Weight that their change type stands for.
+func (t *Table) Weighted(feed Feed) string {
+	unknown := t.ws.Session.Fail(sqltext.Text("the change feed of "+t.Name+" has the unknown change type ") + " || coalesce(" + ChangeType + ", 'NULL')")
+	return fmt.Sprintf(
+		`SELECT *, CASE WHEN %[1]s IN ('insert', 'update_postimage') THEN 1 WHEN %[1]s IN ('delete', 'update_preimage') THEN -1 ELSE %[2]s END AS %[3]s FROM (%[4]s) AS t`,
+		ChangeType, unknown, engine.Weight, feed.SQL)
 }
 
 // Extends reports whether a later schema has every column of an earlier one, unchanged.

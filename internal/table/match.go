@@ -40,11 +40,11 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 	if err != nil {
 		return m, false, err
 	}
-	counted := fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, change.Weighted, keys.SQL, sameIn("l", "r", w.key))
+	counted := fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, change.Weighted, keys.SQL, sqltext.SameIn("l", "r", w.key))
 	met, err := w.session.Materialize(ctx, fmt.Sprintf(
 		"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
-		engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
-		near, counted, removed, added, sameIn("l", "r", w.key)))
+		engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sqltext.SameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
+		near, counted, removed, added, sqltext.SameIn("l", "r", w.key)))
 	if err != nil {
 		return m, false, err
 	}
@@ -60,10 +60,6 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 		feed: fmt.Sprintf("SELECT %[1]s, CASE WHEN %[2]s = 0 THEN 'delete' WHEN %[3]s = 0 THEN 'insert' WHEN %[4]s < 0 THEN 'update_preimage' ELSE 'update_postimage' END AS %[5]s FROM (%[6]s) AS t",
 			sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted),
 	}, true, nil
-}
-
-func sameIn(left, right string, columns []string) string {
-	return sqltext.Same(sqltext.Columns(left, columns), sqltext.Columns(right, columns))
 }
 
 // matchByValue handles any change, such as one to a table without a key, or one that an edit by hand has left with repeated keys.
@@ -103,7 +99,7 @@ func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine
 	columns := w.Schema.Names()
 	removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, change.Removed.SQL)
 	pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
-		near.SQL, schema.Reserved, removed, sameIn("s", "r", columns))
+		near.SQL, schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
 	victims, err := w.session.Materialize(ctx, fmt.Sprintf(
 		"SELECT %[1]s FROM (SELECT s.%[1]s, r.%[2]s + row_number() OVER (PARTITION BY r.%[3]sgroup ORDER BY s.%[1]s) AS spare %[4]s) AS t WHERE spare <= 0",
 		engine.RowID, engine.Weight, schema.Reserved, pairs))
@@ -122,7 +118,7 @@ func (w *Writer) changeRows(change engine.Delta) string {
 		return fmt.Sprintf("SELECT t.*, CASE WHEN o.%[1]spaired THEN '%[2]s' ELSE '%[3]s' END AS %[4]s FROM (%[5]s) AS t "+
 			"LEFT JOIN (SELECT %[6]s, TRUE AS %[1]spaired FROM (%[7]s) AS t GROUP BY %[6]s HAVING count(*) = 1) AS o ON %[8]s",
 			schema.Reserved, paired, alone, ChangeType, rows, sqltext.Names(w.key), other,
-			sameIn("t", "o", w.key))
+			sqltext.SameIn("t", "o", w.key))
 	}
 	// Rows that shared a key, as after an edit by hand, are plain deletions.
 	single := change.Added.SQL

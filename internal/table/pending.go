@@ -113,7 +113,7 @@ func (t *Table) stage(ctx context.Context, rows string, layout engine.Layout) ([
 func (w *Writer) scanStaged(ctx context.Context, files []engine.File) (string, error) {
 	scan := engine.Plain(w.Schema, sqltext.Map(files, func(f engine.File) string { return f.Path })...)
 	for i, f := range w.Schema {
-		if !containsName(w.PartitionColumns, f.Name) {
+		if !schema.HasName(w.PartitionColumns, f.Name) {
 			continue
 		}
 		scan.Columns[i].Constant = true

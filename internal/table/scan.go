@@ -143,7 +143,7 @@ func scanOf(snap *delta.Snapshot, columns schema.Schema) engine.Scan {
 }
 
 func partitioned(snap *delta.Snapshot, f schema.Field) bool {
-	return containsName(snap.Metadata.PartitionColumns, f.Name)
+	return schema.HasName(snap.Metadata.PartitionColumns, f.Name)
 }
 
 func constantsOf(snap *delta.Snapshot, columns schema.Schema, f delta.File) []*string {

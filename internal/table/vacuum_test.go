@@ -15,28 +15,29 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
 
 // vacuum runs in a binary that has no pipelines, on the table at a URI.
-func vacuum(t *testing.T, l *harness.Lake, uri string, o run.VacuumOptions) (v run.Vacuumed) {
+func vacuum(t *testing.T, l *harness.Lake, uri string, o operate.VacuumOptions) (v operate.Vacuumed) {
 	t.Helper()
 	stranger := *l
 	stranger.Pipelines = nil
 	require.NoError(t, stranger.With(schedule.Options{}, func(r *run.Runner) error {
 		log, err := r.Lake.TableAt(t.Context(), uri)
 		if err == nil {
-			v, err = r.Vacuum(t.Context(), log, o)
+			v, err = operate.Vacuum(t.Context(), r, log, o)
 		}
 		return err
 	}))
 	return v
 }
 
-func atOnce() run.VacuumOptions {
-	return run.VacuumOptions{Retention: new(time.Duration), LogRetention: new(time.Duration), Now: time.Now().Add(time.Minute)}
+func atOnce() operate.VacuumOptions {
+	return operate.VacuumOptions{Retention: new(time.Duration), LogRetention: new(time.Duration), Now: time.Now().Add(time.Minute)}
 }
 
 // rewrite makes versions that each replace the input's one file, and have one change file.
@@ -60,7 +61,7 @@ func TestVacuumKeepsWhatPipelinesHaveYetToRead(t *testing.T) {
 	rewrite(l, 2)
 	l.Run()
 	rewrite(l, 10)
-	assert.Empty(t, vacuum(t, l, uri, run.VacuumOptions{}).Files, "nothing has expired")
+	assert.Empty(t, vacuum(t, l, uri, operate.VacuumOptions{}).Files, "nothing has expired")
 
 	before, dry := l.Files("tables/"), atOnce()
 	dry.DryRun = true
@@ -69,7 +70,7 @@ func TestVacuumKeepsWhatPipelinesHaveYetToRead(t *testing.T) {
 	done := vacuum(t, l, uri, atOnce())
 	assert.Equal(t, planned.Files, done.Files)
 	assert.Len(t, done.Files, 2, "the data of version 0, and the changes of version 1")
-	assert.Equal(t, []run.Need{{Pipeline: "reader", Version: 1, Files: 20, LogFiles: 10}}, done.Kept)
+	assert.Equal(t, []operate.Need{{Pipeline: "reader", Version: 1, Files: 20, LogFiles: 10}}, done.Kept)
 	assert.NotEqual(t, step.Reconcile, l.Run().Block("regions").Strategy)
 
 	done = vacuum(t, l, uri, atOnce())
@@ -79,7 +80,7 @@ func TestVacuumKeepsWhatPipelinesHaveYetToRead(t *testing.T) {
 	rewrite(l, 1)
 	forced := atOnce()
 	forced.Force = true
-	assert.Equal(t, []run.Need{{Pipeline: "reader", Version: 11, Files: 2}}, vacuum(t, l, uri, forced).Overridden)
+	assert.Equal(t, []operate.Need{{Pipeline: "reader", Version: 11, Files: 2}}, vacuum(t, l, uri, forced).Overridden)
 	l.Env["ATLAS_CACHE"] = t.TempDir()
 	assert.Equal(t, step.Reconcile, l.Run().Block("regions").Strategy)
 	assert.Equal(t, []string{"1|eu|12"}, l.Rows("regions"))
@@ -109,9 +110,9 @@ func TestVacuumFindsEveryKindOfReader(t *testing.T) {
 	l.Write("pipelines/README", "not a pipeline")
 	require.NoError(t, os.Remove(filepath.Join(l.URI, "pipelines", "retired", "bookmarks", "input")))
 
-	want := []run.Need{{Pipeline: "Other Tool", Version: 2, Files: 2}}
+	want := []operate.Need{{Pipeline: "Other Tool", Version: 2, Files: 2}}
 	for _, name := range []string{"alias", "damaged", "failing", "raised"} {
-		want = append(want, run.Need{Pipeline: name, Version: 1, Files: 4})
+		want = append(want, operate.Need{Pipeline: name, Version: 1, Files: 4})
 	}
 	assert.Equal(t, want, vacuum(t, l, link, atOnce()).Kept)
 	assert.Equal(t, want, vacuum(t, l, uri, atOnce()).Kept)

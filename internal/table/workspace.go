@@ -1,5 +1,3 @@
-// Package table reads and changes the rows of Delta tables: an engine scans and writes the files,
-// and package delta commits them.
 package table
 
 import (
@@ -25,7 +23,7 @@ type Workspace struct {
 	// Scratch is a folder that the owner removes after Close.
 	Scratch string
 	// Shared is a scratch place that a remote engine reaches too, and that the owner empties after Close.
-	// It is nil unless Session is an engine.Remote.
+	// It is nil unless the session is remote.
 	Shared store.Store
 
 	releases []func()

@@ -68,7 +68,7 @@ func (w *Writer) Rebuilds() string { return w.rebuild }
 // The columns named in keep follow them, unchanged.
 func (w *Writer) Conform(query string, columns []engine.Column, keep ...string) string {
 	items := sqltext.Map(w.Schema, func(f schema.Field) string {
-		i := slices.IndexFunc(columns, func(c engine.Column) bool { return containsName([]string{f.Name}, c.Name) })
+		i := slices.IndexFunc(columns, func(c engine.Column) bool { return schema.HasName([]string{f.Name}, c.Name) })
 		if i < 0 {
 			return engine.Null(w.session, f)
 		}
@@ -91,7 +91,7 @@ func (w *Writer) ConformStored(query string, s schema.Schema, keep ...string) st
 // MergesEmpty reports whether the column stores an empty value as NULL, as Delta's partition columns do.
 func (w *Writer) MergesEmpty(column string) bool {
 	f, _ := w.Schema.Find(column)
-	return containsName(w.PartitionColumns, column) && (f.Type.Kind == schema.String || f.Type.Kind == schema.Binary)
+	return schema.HasName(w.PartitionColumns, column) && (f.Type.Kind == schema.String || f.Type.Kind == schema.Binary)
 }
 
 // Stored returns a query for the owned rows, in the table's new columns.
@@ -226,7 +226,7 @@ func (w *Writer) Replace(ctx context.Context, columns []string, keys, rows strin
 		return nil, err
 	}
 	// Unless the columns are part of the key, an added row's key could belong to a row elsewhere.
-	if len(w.key) > 0 && slices.ContainsFunc(columns, func(c string) bool { return !containsName(w.key, c) }) {
+	if len(w.key) > 0 && slices.ContainsFunc(columns, func(c string) bool { return !schema.HasName(w.key, c) }) {
 		return w.Apply(ctx, change)
 	}
 	return w.merge(ctx, near.SQL, change)

@@ -14,6 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/modules/airspace"
@@ -46,7 +47,7 @@ func edit(t *testing.T, l *harness.Lake, name, old, changed string) {
 func requireVerified(t *testing.T, l *harness.Lake, names ...string) {
 	t.Helper()
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := r.Verify(t.Context(), names, l.Options(schedule.Options{}), run.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, names, l.Options(schedule.Options{}), operate.DefaultTolerance)
 		require.NotEmpty(t, v.Findings)
 		for _, f := range v.Findings {
 			require.Equal(t, step.Equal, f.Verdict, "%s: %s", f.Target, f.Reason)

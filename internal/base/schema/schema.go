@@ -180,9 +180,7 @@ func (s Schema) Select(names []string) (Schema, error) {
 
 // Without returns the fields other than the named ones.
 func (s Schema) Without(names ...string) Schema {
-	return slices.DeleteFunc(slices.Clone(s), func(f Field) bool {
-		return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, f.Name) })
-	})
+	return slices.DeleteFunc(slices.Clone(s), func(f Field) bool { return HasName(names, f.Name) })
 }
 
 // Equal compares names, order and types, leaving aside nullability and metadata other than the SRID.

@@ -44,6 +44,16 @@ func Same(left, right []string) string {
 	return strings.Join(terms, " AND ")
 }
 
+// SameIn is Same for the named columns of two relations.
+func SameIn(left, right string, names []string) string {
+	return Same(Columns(left, names), Columns(right, names))
+}
+
+// Where selects the rows of a query that meet a condition.
+func Where(query, condition string) string {
+	return fmt.Sprintf("SELECT * FROM (%s) AS t WHERE %s", query, condition)
+}
+
 // Project selects the named columns of a query.
 func Project(query string, names []string) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) AS t", Names(names), query)
@@ -66,8 +76,7 @@ func NotMatching(query, other string, names []string) string {
 }
 
 func join(kind, query, other string, names []string) string {
-	return fmt.Sprintf("SELECT l.* FROM (%s) AS l %s JOIN (%s) AS r ON %s",
-		query, kind, other, Same(Columns("l", names), Columns("r", names)))
+	return fmt.Sprintf("SELECT l.* FROM (%s) AS l %s JOIN (%s) AS r ON %s", query, kind, other, SameIn("l", "r", names))
 }
 
 // Map applies f to each item.

@@ -121,25 +121,27 @@ func (t task) Run(ctx context.Context, env *step.Env) error {
 	if err != nil {
 		return err
 	}
-	out, err := env.Output(ctx, l.goal)
-	if err != nil {
-		return err
-	}
-	if out.Action == position.Skip {
-		env.Chose(step.Unchanged, "")
-		out.Keep()
-		return nil
-	}
-	afresh := out.Base == nil || out.Action == position.Overwrite && out.MayShrink()
-	r, err := l.begin(env, in, out, afresh)
-	if err != nil {
-		return err
-	}
-	pending, err := r.prepare(ctx, afresh)
-	if err != nil {
-		return err
-	}
-	return out.Commit(ctx, pending)
+	return env.Update(ctx, l.goal, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+		r, err := l.begin(env, in, out, false)
+		if err != nil {
+			return nil, err
+		}
+		return r.advance(ctx)
+	}, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+		afresh := out.Base == nil || out.Action == position.Overwrite && out.MayShrink()
+		if out.Action == position.Overwrite && !afresh {
+			out.Decision = position.Decision{Action: position.Reconcile, Reason: "a batch run keeps the history, unless --allow-shrink names it"}
+		}
+		r, err := l.begin(env, in, out, afresh)
+		if err != nil {
+			return nil, err
+		}
+		rows, err := r.whole(ctx, afresh)
+		if err != nil {
+			return nil, err
+		}
+		return out.Recompute(ctx, r.w, rows, true)
+	})
 }
 
 func (l layout) begin(env *step.Env, in *step.Input, out *step.Output, afresh bool) (_ *run, err error) {
@@ -160,23 +162,4 @@ func (l layout) begin(env *step.Env, in *step.Input, out *step.Output, afresh bo
 
 func (r *run) refuse(problem string) error {
 	return fault.Rejected.Errorf("table %[1]s: %[2]s, or erase it with --batch --allow-shrink %[1]s", r.out.Table.Name, problem)
-}
-
-func (r *run) prepare(ctx context.Context, afresh bool) (*table.Pending, error) {
-	if r.out.Action == position.Advance {
-		pending, err := r.advance(ctx)
-		if err == nil {
-			return pending, nil
-		}
-		if err := r.out.Fallback(err); err != nil {
-			return nil, err
-		}
-	} else if r.out.Action == position.Overwrite && !afresh {
-		r.out.Decision = position.Decision{Action: position.Reconcile, Reason: "a batch run keeps the history, unless --allow-shrink names it"}
-	}
-	rows, err := r.whole(ctx, afresh)
-	if err != nil {
-		return nil, err
-	}
-	return r.out.Recompute(ctx, r.w, rows, true)
 }

@@ -62,7 +62,7 @@ func (r *run) whole(ctx context.Context, afresh bool) (rows string, err error) {
 	if err := r.in.Table.CheckUnique(ctx, present, r.key); err != nil {
 		return "", err
 	}
-	change, err := engine.Difference(ctx, r.env.Session, r.state, where(rows, validTo+" IS NULL"), present)
+	change, err := engine.Difference(ctx, r.env.Session, r.state, sqltext.Where(rows, validTo+" IS NULL"), present)
 	if err != nil || change.Rows() == 0 {
 		return rows, err
 	}
@@ -100,7 +100,7 @@ func (r *run) stored(ctx context.Context) (string, error) {
 		if is.TypeName() == was.TypeName() {
 			continue
 		}
-		lost, err := engine.Count(ctx, session, where(rows, fmt.Sprintf("TRY_CAST(TRY_CAST(%[1]s AS %[2]s) AS %[3]s) IS DISTINCT FROM %[1]s",
+		lost, err := engine.Count(ctx, session, sqltext.Where(rows, fmt.Sprintf("TRY_CAST(TRY_CAST(%[1]s AS %[2]s) AS %[3]s) IS DISTINCT FROM %[1]s",
 			sqltext.Name(was.Name), session.TypeName(is.Type), session.TypeName(was.Type))))
 		if err != nil {
 			return "", err
@@ -222,12 +222,8 @@ func (r *run) extend(ctx context.Context, rows, events string) (string, error) {
 	spans := fmt.Sprintf("SELECT *, %s AS %s, %s AS %s FROM (%s) AS t WINDOW w AS (PARTITION BY %s ORDER BY %s)",
 		next(validFrom), validTo, next(fromVersion), toVersion, timeline, state, at)
 	columns := r.w.Columns().Names()
-	extended, err := r.env.Session.Materialize(ctx, sqltext.Project(where(spans, engine.Weight+" > 0"), columns))
-	return sqltext.UnionAll(sqltext.Project(where(rows, validTo+" IS NOT NULL"), columns), extended.SQL), err
-}
-
-func where(rows, condition string) string {
-	return fmt.Sprintf("SELECT * FROM (%s) AS t WHERE %s", rows, condition)
+	extended, err := r.env.Session.Materialize(ctx, sqltext.Project(sqltext.Where(spans, engine.Weight+" > 0"), columns))
+	return sqltext.UnionAll(sqltext.Project(sqltext.Where(rows, validTo+" IS NOT NULL"), columns), extended.SQL), err
 }
 
 func micros(timestamp string) string { return "epoch_us(" + timestamp + ")" }

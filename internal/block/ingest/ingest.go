@@ -61,7 +61,7 @@ func New(c Config) (step.Task, error) {
 }
 
 func (t *task) Spec() step.Spec {
-	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot}
+	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot, Probe: t.probe}
 	if t.Quarantine != nil {
 		spec.Writes = append(spec.Writes, *t.Quarantine)
 	}
@@ -137,7 +137,12 @@ func (r *run) look(ctx context.Context) error {
 	return nil
 }
 
-func (t *task) Run(ctx context.Context, env *step.Env) error {
+func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
+	if env.Replay != nil {
+		if t, err = t.replaying(ctx, env); err != nil {
+			return err
+		}
+	}
 	r, err := t.find(ctx, env)
 	if err != nil {
 		return err
@@ -145,29 +150,25 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 	if err := r.look(ctx); err != nil {
 		return err
 	}
-	if r.out.Action == position.Skip {
-		env.Chose(step.Unchanged, "")
-		for _, out := range r.outputs() {
-			if err := out.Confirm(ctx); err != nil {
-				return err
-			}
+	loaded, err := step.Prepare(env, &r.out.Decision, func() (load, error) {
+		if r.Changes != nil {
+			return r.loadNew(ctx)
 		}
-		return nil
-	}
-	if r.Changes != nil && r.out.Action == position.Advance {
-		loaded, err := r.loadNew(ctx)
-		if err == nil {
-			return r.commit(ctx, loaded)
-		}
-		if err := r.out.Fallback(err); err != nil {
-			return err
-		}
-	}
-	loaded, err := r.loadAll(ctx)
+		defer env.Chose(diffStrategy, "")
+		return r.loadAll(ctx)
+	}, func() (load, error) { return r.loadAll(ctx) })
 	if err != nil {
 		return err
 	}
-	return r.commit(ctx, loaded)
+	if loaded.pending != nil {
+		return r.commit(ctx, loaded)
+	}
+	for _, out := range r.outputs() {
+		if err := out.Confirm(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *run) outputs() []*step.Output {
@@ -208,9 +209,6 @@ func (r *run) loadAll(ctx context.Context) (load, error) {
 		return l, err
 	}
 	l.pending, err = r.out.Recompute(ctx, w, rows, true)
-	if r.out.Action == position.Advance {
-		r.env.Chose(diffStrategy, "")
-	}
 	return l, err
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 // Plan looks at the source only if --source was given, or if nothing else tells the table's columns.
-func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Schema) (step.Forecast, error) {
-	f := step.Forecast{Strategy: diffStrategy, Reason: "a changed delivery is compared with the table"}
+func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Schema) (step.Plan, error) {
+	f := step.Plan{Strategy: diffStrategy, Reason: "a changed delivery is compared with the table"}
 	if t.Changes != nil {
 		f.Strategy, f.Reason = changesStrategy, "each new change file is applied once"
 	}

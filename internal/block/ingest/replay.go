@@ -19,54 +19,33 @@ import (
 // namedGone is how many missing objects an error names.
 const namedGone = 10
 
-// holder is a source that can say whether it can still read an object, listed or not.
-type holder interface {
-	Holds(ctx context.Context, env source.Env, o source.Object) error
-}
-
-// Repeating implements step.Repeater.
-func (t *task) Repeating(recorded schedule.Result, began time.Time) step.Task {
+// replaying returns the task with a source that offers the delivery of the recorded run.
+func (t *task) replaying(ctx context.Context, env *step.Env) (*task, error) {
+	recorded, again := env.Replay.Block(t.Into.Name), *t
 	object := func(o schedule.Object) source.Object { return source.Object(o) }
 	past := manifest{Objects: sqltext.Map(recorded.Sources, object), Skipped: sqltext.Map(recorded.SkippedFiles, object)}
-	again := repetition{task: *t, past: past}
 	if recorded.Status == schedule.Succeeded || len(past.Objects)+len(past.Skipped) > 0 {
-		again.Source = recordedSource{t.Source, past}
+		again.Source = recordedSource{t.Source, t.source, past}
 	} else {
-		again.Source, again.unlisted = unrecordedSource{t.Source, began}, true
-	}
-	return &again
-}
-
-// repetition is a task whose source offers an earlier delivery.
-type repetition struct {
-	task
-	past     manifest
-	unlisted bool
-}
-
-func (t *repetition) Run(ctx context.Context, env *step.Env) error {
-	if t.unlisted {
+		again.Source = unrecordedSource{t.Source, env.Replay.Started}
 		env.Result.Note("the record lists no source objects, so those that are there now, and older than the run, stand in")
 	}
-	env.Options.SkipFiles = slices.Concat(env.Options.SkipFiles, sqltext.Map(t.past.Skipped, func(o source.Object) string { return o.Name }))
-	if err := t.restoreManifest(ctx, env); err != nil {
-		return err
-	}
-	return t.task.Run(ctx, env)
+	env.Options.SkipFiles = slices.Concat(env.Options.SkipFiles, sqltext.Map(past.Skipped, func(o source.Object) string { return o.Name }))
+	return &again, t.restoreManifest(ctx, env, past)
 }
 
 // restoreManifest puts back the list of the change files that were applied before the run, which a run removes
 // once it has added to it. Without it the replay would read every file, and not only the new ones.
-func (t *repetition) restoreManifest(ctx context.Context, env *step.Env) error {
+func (t *task) restoreManifest(ctx context.Context, env *step.Env, past manifest) error {
 	out, err := env.Find(ctx, t.Into)
-	if err != nil || t.Changes == nil || out.Stored == nil || out.Stored.Delivery.Files > int64(len(t.past.Objects)) {
+	if err != nil || t.Changes == nil || out.Stored == nil || out.Stored.Delivery.Files > int64(len(past.Objects)) {
 		return err
 	}
 	was := out.Stored.Delivery
-	for skipped := range len(t.past.Skipped) + 1 {
-		applied := manifest{Format: lake.Format, Objects: t.past.Objects[:was.Files], Skipped: t.past.Skipped[:skipped]}
+	for skipped := range len(past.Skipped) + 1 {
+		applied := manifest{Format: lake.Format, Objects: past.Objects[:was.Files], Skipped: past.Skipped[:skipped]}
 		if applied.digest() == was.Digest {
-			_, err := lake.Save(ctx, env.Folder, (&run{task: &t.task}).manifestName(was.Digest), applied, store.Absent)
+			_, err := lake.Save(ctx, env.Folder, lake.ManifestName(t.Into.Name, was.Digest), applied, store.Absent)
 			if fault.Of(err) != fault.Overtaken {
 				return err
 			}
@@ -78,6 +57,7 @@ func (t *repetition) restoreManifest(ctx context.Context, env *step.Env) error {
 // recordedSource lists a past delivery, and looks for an object only once it has to be read.
 type recordedSource struct {
 	source.Source
+	spec source.Spec
 	past manifest
 }
 
@@ -102,7 +82,7 @@ func (s recordedSource) Stage(ctx context.Context, env source.Env, objects []sou
 	for i, o := range objects {
 		if sameContent(current[o.Name], o) {
 			objects[i] = current[o.Name]
-		} else if holder, ok := s.Source.(holder); !ok || holder.Holds(ctx, env, o) != nil {
+		} else if s.spec.Holds == nil || s.spec.Holds(ctx, env, o) != nil {
 			gone = append(gone, fmt.Sprintf("%s (generation %q, checksum %s)", o.Name, o.Generation, o.Checksum))
 		}
 	}

@@ -37,10 +37,7 @@ func (r *run) read(ctx context.Context, objects []source.Object, want source.Req
 }
 
 // cluster returns nil for the embedded engine.
-func (r *run) cluster() engine.LineReader {
-	reader, _ := r.env.Session.(engine.LineReader)
-	return reader
-}
+func (r *run) cluster() engine.LineReader { return r.env.Session.Traits().Lines }
 
 // stage reads objects, and returns the table's writer and a query for their rows, which have ids if they are changes.
 // The file of unfit rows is then where the session can read it.
@@ -50,7 +47,7 @@ func (r *run) stage(ctx context.Context, objects []source.Object, continues bool
 		return staged, nil, "", err
 	}
 	if obstacle := r.tryParquet(ctx, staged); obstacle != nil {
-		if err := r.cluster().Check(ctx, "SELECT 1"); err != nil {
+		if err := r.env.Session.Check(ctx, "SELECT 1"); err != nil {
 			return staged, nil, "", err
 		}
 		if staged, w, err = r.read(ctx, objects, want, nil); err != nil {
@@ -89,7 +86,7 @@ func (r *run) tryParquet(ctx context.Context, staged source.Staged) error {
 		return err
 	}
 	counts := sqltext.Map(staged.Schema, func(f schema.Field) string {
-		if strings.Contains(r.env.Session.TypeName(f.Type), "VARCHAR") {
+		if f.Type.Contains(schema.String) {
 			return "count(decode(encode(CAST(" + sqltext.Name(f.Name) + " AS VARCHAR))))"
 		}
 		return "count(" + sqltext.Name(f.Name) + ")"

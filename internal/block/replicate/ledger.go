@@ -2,8 +2,6 @@ package replicate
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/lake"
@@ -22,12 +20,11 @@ type ledgerFile struct {
 	Position *sink.Position `json:"position"`
 }
 
-func newLedger(l *lake.Lake, target, table string) ledger {
-	// A topic can carry several tables, since each message names its own. Any other target holds one at a time.
-	if !strings.HasPrefix(target, "pubsub:") {
+func newLedger(l *lake.Lake, target sink.Spec, table string) ledger {
+	if !target.ManyTables {
 		table = ""
 	}
-	return ledger{folder: l.Replicas(), target: target, name: fmt.Sprintf("%016x.json", position.Hash(target, table))}
+	return ledger{folder: l.Replicas(), target: target.Name, name: lake.PositionName(position.Hash(target.Name, table))}
 }
 
 func (l ledger) Load(ctx context.Context) (*sink.Position, error) {

@@ -10,14 +10,14 @@ import (
 )
 
 // Plan does not connect to the target, so that it needs no secret.
-func (t task) Plan(_ context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Forecast, error) {
+func (t task) Plan(_ context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
 	if columns := schemas[t.from]; columns != nil {
 		if _, err := columns.Select(t.key); err != nil {
-			return step.Forecast{}, fault.Usage.Errorf("the key of %s: %w", t.from, err)
+			return step.Plan{}, fault.Usage.Errorf("the key of %s: %w", t.from, err)
 		}
 	}
 	if in := env.Input(t.from); in != nil && len(t.key)+len(table.Key(in.Snapshot)) == 0 {
-		return step.Forecast{Strategy: replace, Reason: t.from + " has no key"}, nil
+		return step.Plan{Strategy: replace, Reason: t.from + " has no key"}, nil
 	}
-	return step.Forecast{Strategy: upsert, Reason: "changed rows are upserted and deleted by key"}, nil
+	return step.Plan{Strategy: upsert, Reason: "changed rows are upserted and deleted by key"}, nil
 }

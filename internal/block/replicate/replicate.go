@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
@@ -40,12 +40,12 @@ func New(from string, sink sink.Sink, key []string) (step.Task, error) {
 }
 
 func (t task) Spec() step.Spec {
-	return step.Spec{ID: t.spec.Name, Reads: []string{t.from}, Secrets: t.spec.Secrets, Google: t.spec.Google}
+	return step.Spec{ID: t.spec.Name, Reads: []string{t.from}, Secrets: t.spec.Secrets, Google: t.spec.Google, Exclusive: t.spec.Exclusive, Probe: t.probe}
 }
 
 // open connects to the target for the length of a call.
 func (t task) open(ctx context.Context, env *step.Env, work func(sink.Target) error) error {
-	target, err := t.sink.Open(ctx, sink.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec.Name, t.from)})
+	target, err := t.sink.Open(ctx, sink.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec, t.from)})
 	if err != nil {
 		return err
 	}
@@ -59,32 +59,22 @@ func (t task) Run(ctx context.Context, env *step.Env) error {
 }
 
 func (t task) load(ctx context.Context, env *step.Env) error {
-	env.Result.Counts = schedule.Counts{}
+	env.Result.Counts, env.Result.Strategy = schedule.Counts{}, ""
 	return t.open(ctx, env, func(target sink.Target) error {
 		r, err := t.decide(ctx, env, target)
 		if err != nil {
 			return err
 		}
-		if r.Action == position.Skip {
-			env.Chose(step.Unchanged, "")
-			return nil
-		}
-		if r.Action == position.Advance {
-			err = r.stageChanges(ctx)
-			if reason, fallback := step.FallbackReason(err); fallback {
-				r.Decision = position.Decision{Action: position.Reconcile, Reason: reason}
-			}
-		}
-		if r.Action != position.Advance {
-			err = r.stageAll(ctx)
-		}
-		if err != nil || env.Options.DryRun {
+		load, err := step.Prepare(env, &r.Decision,
+			func() (*sink.Load, error) { return &r.load, r.stageChanges(ctx) },
+			func() (*sink.Load, error) { return &r.load, r.stageAll(ctx) })
+		if err != nil || load == nil || env.Options.DryRun {
 			return err
 		}
 		if err := env.CheckLatestRun(ctx); err != nil {
 			return err
 		}
-		return target.Apply(ctx, r.load)
+		return target.Apply(ctx, *load)
 	})
 }
 
@@ -97,10 +87,7 @@ type run struct {
 }
 
 // unique reports whether the table was written with a key that makes the target's unique.
-func (r *run) unique() bool {
-	own := table.Key(r.input.Snapshot)
-	return len(own) > 0 && !slices.ContainsFunc(own, func(c string) bool { return !slices.Contains(r.load.Key, c) })
-}
+func (r *run) unique() bool { return schema.Within(table.Key(r.input.Snapshot), r.load.Key) }
 
 func (r *run) stageAll(ctx context.Context) error {
 	r.env.Chose(replace, r.Reason)

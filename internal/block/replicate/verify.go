@@ -11,9 +11,7 @@ import (
 func (t task) Verify(ctx context.Context, env *step.Env, tolerance float64) (findings []step.Finding, err error) {
 	err = t.open(ctx, env, func(target sink.Target) error {
 		finding, err := t.compare(ctx, env, target, tolerance)
-		if reason, ok := step.FallbackReason(err); ok {
-			finding, err = step.Unverifiable(t.spec.Name, "%s", reason), nil
-		}
+		finding, err = step.OrUnverified(t.spec.Name, finding, err)
 		findings = []step.Finding{finding}
 		return err
 	})
@@ -22,8 +20,7 @@ func (t task) Verify(ctx context.Context, env *step.Env, tolerance float64) (fin
 
 func (t task) compare(ctx context.Context, env *step.Env, target sink.Target, tolerance float64) (step.Finding, error) {
 	var none step.Finding
-	exporter, ok := target.(sink.Exporter)
-	if !ok {
+	if t.spec.WriteOnly {
 		return none, step.Fallbackf("its rows cannot be read back")
 	}
 	state, err := target.State(ctx)
@@ -41,7 +38,7 @@ func (t task) compare(ctx context.Context, env *step.Env, target sink.Target, to
 	}
 	in, path := env.Input(t.from), env.NewPath()+".parquet"
 	columns := in.Snapshot.Schema.Bare()
-	exported, err := exporter.Export(ctx, columns, path)
+	exported, err := target.Export(ctx, columns, path)
 	if err != nil {
 		return none, err
 	}

@@ -51,7 +51,7 @@ func pointOf(r Report) point {
 // extendTrend adds the report to its table's trend, and returns the points up to its own.
 // A trend is not worth a failed run: a damaged one starts over, and a contested one goes without the point.
 func extendTrend(ctx context.Context, folder lake.Folder, r Report) ([]point, error) {
-	name := "reports/" + r.Table + "/" + string(r.Kind) + "-trend.json"
+	name := lake.ReportName(r.Table, string(r.Kind)+"-trend.json")
 	for attempt := 1; ; attempt++ {
 		data, info, err := store.Read(ctx, folder.Store, name)
 		if errors.Is(err, store.ErrNotFound) {

@@ -26,8 +26,18 @@ type Task struct {
 	judge       *validate.Judge
 }
 
-// New returns the task of a Sidecar block, which is a *Task.
-func New(ctx context.Context, parser engine.Parser, from string, rules []rule.Rule) (step.Task, error) {
+// Block is the value behind a Sidecar, which is no step.Block: it has no part in a run.
+type Block struct {
+	From  string
+	Rules []rule.Rule
+}
+
+// Kind implements definition.Block.
+func (Block) Kind() string { return "sidecar" }
+
+// Compile checks the block's declaration, without touching the lake.
+func (b Block) Compile(ctx context.Context, parser engine.Parser) (*Task, error) {
+	from, rules := b.From, b.Rules
 	if len(rules) == 0 {
 		return nil, errors.New("it has no Checks")
 	}
@@ -54,18 +64,12 @@ func New(ctx context.Context, parser engine.Parser, from string, rules []rule.Ru
 	return t, err
 }
 
-// Spec implements step.Task.
+// Spec names the table and what its checks read.
 func (t *Task) Spec() step.Spec { return step.Spec{ID: t.from, Reads: t.judge.Reads()} }
 
-// Run implements step.Task.
-func (t *Task) Run(ctx context.Context, env *step.Env) error {
-	_, err := t.Inspect(ctx, env)
-	return err
-}
-
-// Inspect checks the table, stores the report and names it in env.Result. A check that fails gives an error
+// Run checks the table, stores the report and names it in env.Result. A check that fails gives an error
 // of class fault.Rejected.
-func (t *Task) Inspect(ctx context.Context, env *step.Env) (report.Report, error) {
+func (t *Task) Run(ctx context.Context, env *step.Env) (report.Report, error) {
 	quality, err := t.judge.Blank(ctx, env, t.from)
 	if err != nil {
 		return quality, err

@@ -27,15 +27,11 @@ func (e *Env) Events(ctx context.Context, in *Input, since int64, columns []stri
 	if err != nil {
 		return engine.Relation{}, in.unavailable(err)
 	}
-	unknown := e.Session.Fail(sqltext.Text("the change feed of "+in.Ref.Name+" has the unknown change type ") + " || coalesce(" + table.ChangeType + ", 'NULL')")
 	events, err := e.Session.Materialize(ctx, fmt.Sprintf(`
 		SELECT %[1]s, CASE WHEN sum(t.%[5]s) > 0 THEN max(CASE WHEN t.%[5]s > 0 THEN t.%[2]s END) ELSE max(CASE WHEN t.%[5]s < 0 THEN t.%[2]s END) END AS %[2]s,
 			%[3]s, %[4]s, CAST(sum(t.%[5]s) AS BIGINT) AS %[5]s
-		FROM (
-			SELECT *, CASE WHEN %[2]s IN ('insert', 'update_postimage') THEN 1 WHEN %[2]s IN ('delete', 'update_preimage') THEN -1 ELSE %[6]s END AS %[5]s
-			FROM (%[7]s) AS t
-		) AS t GROUP BY %[1]s, %[3]s, %[4]s HAVING sum(t.%[5]s) <> 0`,
-		sqltext.Names(columns), table.ChangeType, table.CommitVersion, table.CommitTimestamp, engine.Weight, unknown, feed.SQL))
+		FROM (%[6]s) AS t GROUP BY %[1]s, %[3]s, %[4]s HAVING sum(t.%[5]s) <> 0`,
+		sqltext.Names(columns), table.ChangeType, table.CommitVersion, table.CommitTimestamp, engine.Weight, in.Table.Weighted(feed)))
 	e.Result.RowsRead += events.Rows
 	return events, err
 }

@@ -3,7 +3,6 @@ package step
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
@@ -34,18 +33,6 @@ type Interval struct {
 	Changes engine.Delta
 }
 
-// Fallback is an error that says why changes cannot be used, so that the step must reconcile.
-type Fallback struct {
-	Reason string
-}
-
-func (d *Fallback) Error() string { return d.Reason }
-
-// Fallbackf formats a *Fallback.
-func Fallbackf(format string, args ...any) error {
-	return &Fallback{Reason: fmt.Sprintf(format, args...)}
-}
-
 // Since reads the input's net changes above a version. It returns a *Fallback if they are not to be had,
 // or if a column has changed. Columns may have been added only where mayGrow is set.
 func (in *Input) Since(ctx context.Context, version int64, mayGrow bool) (Interval, error) {
@@ -68,15 +55,4 @@ func (in *Input) unavailable(err error) error {
 		return Fallbackf("the changes of %s cannot be read (%v)", in.Ref.Name, err)
 	}
 	return err
-}
-
-// FallbackReason returns the reason to reconcile that an error stands for, if it stands for one.
-func FallbackReason(err error) (string, bool) {
-	if fallback, ok := errors.AsType[*Fallback](err); ok {
-		return fallback.Reason, true
-	}
-	if errors.Is(err, table.ErrMismatch) {
-		return err.Error(), true
-	}
-	return "", false
 }

@@ -213,22 +213,16 @@ func (o *Output) Recompute(ctx context.Context, w *table.Writer, rows string, re
 	return w.Reconcile(ctx, rows, repeatable)
 }
 
-// Fallback turns a decision to advance into one to reconcile, if that is what the error asks for.
-// It returns any other error.
-func (o *Output) Fallback(err error) error {
-	reason, ok := FallbackReason(err)
-	if !ok {
-		return err
-	}
-	o.Decision = position.Decision{Action: position.Reconcile, Reason: reason}
-	return nil
-}
-
 // Keep reports the output as it was found.
 func (o *Output) Keep() { o.report(o.Base, schedule.Output{}) }
 
 // Commit stores a change together with the next position, unless neither differs from what is stored.
+// For the nil change of an output that was skipped, it is Keep.
 func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
+	if p == nil {
+		o.Keep()
+		return nil
+	}
 	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Stored.Same(o.Next) {
 		return o.Confirm(ctx)
 	}

@@ -11,15 +11,8 @@ import (
 	"github.com/atlas/atlas/internal/sql/incremental"
 )
 
-// Planner is a Task that can say what it would do.
-type Planner interface {
-	// Plan checks the task against its inputs' columns, and writes nothing. schemas has the columns that each
-	// input will have, where they can be known. env.Inputs has only the inputs that exist already.
-	Plan(ctx context.Context, env *Env, schemas map[string]schema.Schema) (Forecast, error)
-}
-
-// Forecast is what a task would do.
-type Forecast struct {
+// Plan is what a task would do.
+type Plan struct {
 	// Strategy is how it handles a change, and Reason why.
 	Strategy, Reason string
 	// ByInput has the strategy for a change to one input alone, where that is another.
@@ -30,11 +23,11 @@ type Forecast struct {
 	Outputs map[string]schema.Schema
 }
 
-// Unchecked is the reason of a forecast for which an input's columns are not known.
+// Unchecked is the reason of a plan for which an input's columns are not known.
 const Unchecked = "not checked: the columns of an input are not known before the first run"
 
-// Foresee returns the decision that Output would come to, and the output. The task reads so many tables.
-func (e *Env) Foresee(ctx context.Context, goal Goal, reads int) (*Output, error) {
+// PlanOutput returns the decision that Output would come to, and the output. The task reads so many tables.
+func (e *Env) PlanOutput(ctx context.Context, goal Goal, reads int) (*Output, error) {
 	if len(e.Inputs) == reads {
 		return e.Output(ctx, goal)
 	}
@@ -50,8 +43,8 @@ func Known(schemas map[string]schema.Schema, tables []string) bool {
 	return !slices.ContainsFunc(tables, func(name string) bool { return schemas[name] == nil })
 }
 
-// Forecast fills in the strategies of an analysed statement. key is that of its output.
-func (q Query) Forecast(plan *incremental.Plan, key []string, f *Forecast) {
+// Describe fills in the strategies of an analysed statement. key is that of its output.
+func (q Query) Describe(plan *incremental.Plan, key []string, f *Plan) {
 	method := func(changed ...string) (string, string) {
 		if q.Volatile != "" {
 			return Reconcile, q.Volatile + ", so it runs whole every time"

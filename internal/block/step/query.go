@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/atlas/atlas/internal/base/fault"
@@ -94,15 +93,15 @@ func (q Query) Analyze(ctx context.Context, env *Env, schemas map[string]schema.
 	if err != nil {
 		return nil, unfit(ctx, err)
 	}
-	if remote, ok := env.Session.(engine.Remote); ok && env.Planning {
+	if env.Planning && env.Session.Traits().Remote {
 		if !q.HasTree() {
 			return nil, fmt.Errorf("%w: a PIVOT takes its columns from the data, unless IN lists them", engine.ErrUnsupported)
 		}
-		rows, err := remote.Adopt(ctx, q.SQL)
+		rows, err := env.Session.Adopt(ctx, q.SQL)
 		if err != nil {
 			return nil, err
 		}
-		return plan, remote.Check(ctx, rows)
+		return plan, env.Session.Check(ctx, rows)
 	}
 	return plan, nil
 }
@@ -151,16 +150,4 @@ func (e *Env) Schemas() map[string]schema.Schema {
 		schemas[in.Ref.Name] = in.Snapshot.Schema
 	}
 	return schemas
-}
-
-// OrFallback turns a failure to derive a change into a *Fallback. Running the query whole then either
-// succeeds or shows the true error. Errors that have a class, and cancellation, stay as they are.
-func OrFallback(ctx context.Context, err error) error {
-	if obstacle, ok := errors.AsType[*incremental.Obstacle](err); ok {
-		return &Fallback{Reason: obstacle.Reason}
-	}
-	if _, fallback := FallbackReason(err); err == nil || fallback || ctx.Err() != nil || fault.Of(err) != fault.Failed {
-		return err
-	}
-	return &Fallback{Reason: fmt.Sprintf("deriving the change failed (%v)", err)}
 }

@@ -1,11 +1,12 @@
-// Package step is the contract between the runner and the blocks, and what all blocks do alike:
-// reading pinned inputs, and moving an output together with its position.
+// Package step is the contract between the runner and the blocks, and what all blocks do alike: reading pinned inputs,
+// choosing between skipping, advancing and a full run, and moving an output together with its position.
 package step
 
 import (
 	"context"
 	"errors"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/definition"
@@ -27,6 +28,12 @@ type Task interface {
 	// Run brings the outputs up to the pinned inputs, and fills in env.Result.
 	// After a *delta.ConflictError it may be called again, with a new Env.
 	Run(ctx context.Context, env *Env) error
+	// Plan checks the task against its inputs' columns, and writes nothing. schemas has the columns that each
+	// input will have, where they can be known. env.Inputs has only the inputs that exist already.
+	Plan(ctx context.Context, env *Env, schemas map[string]schema.Schema) (Plan, error)
+	// Verify computes each output again from the input versions in its position, and compares.
+	// It writes nothing. env has no Inputs.
+	Verify(ctx context.Context, env *Env, tolerance float64) ([]Finding, error)
 }
 
 // Spec is a block's place in the graph.
@@ -39,12 +46,17 @@ type Spec struct {
 	Secrets    []string
 	UsesSource bool
 	Google     bool
+	// Exclusive is set if no other pipeline may have a block with this ID.
+	Exclusive bool
 	// NeedsCluster is set if the embedded engine cannot run it.
 	NeedsCluster bool
+	// Probe is nil unless the block depends on something outside the lake. It reaches that as a run would, changes
+	// nothing, and says in a few words what it found. The Env has no inputs. An error holds its remedy.
+	Probe func(ctx context.Context, env *Env) (string, error)
 }
 
-// ErrNeedsCluster is the error of a task whose Spec has NeedsCluster, on the embedded engine.
-var ErrNeedsCluster = errors.New("it has only SparkSQL, which DuckDB cannot run")
+// ErrGone means that something which a recorded run read is no longer to be had.
+var ErrGone = errors.New("gone")
 
 // The strategies that every kind of block shares. They appear in summaries and run records.
 const (
@@ -76,8 +88,11 @@ type Env struct {
 	// Inputs are in the order of Spec.Reads.
 	Inputs []*Input
 	Result *schedule.Result
-	// Planning is set for Planner.Plan, and Offline if that must not touch the task's source.
+	// Planning is set for Task.Plan, and Offline if that must not touch the task's source.
 	Planning, Offline bool
+	// Replay, if set, is the run to repeat. A task that reads more than its inputs must then read what that run did,
+	// or fail with ErrGone before it commits.
+	Replay *schedule.Record
 }
 
 // Input returns the input of that name, which must be one of Spec.Reads.

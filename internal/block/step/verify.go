@@ -10,14 +10,8 @@ import (
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
 )
-
-// Verifier is a Task that can check its outputs.
-type Verifier interface {
-	// Verify computes each output again from the input versions in its position, and compares.
-	// It writes nothing. env has no Inputs.
-	Verify(ctx context.Context, env *Env, tolerance float64) ([]Finding, error)
-}
 
 // Verdict is the outcome of a comparison.
 type Verdict string
@@ -38,9 +32,12 @@ type Finding struct {
 	table.Comparison
 }
 
-// Unverifiable returns the finding for a target that cannot be compared.
-func Unverifiable(target, format string, args ...any) Finding {
-	return Finding{Target: target, Verdict: Unverified, Reason: fmt.Sprintf(format, args...)}
+// OrUnverified turns a *Fallback from comparing a target into its finding.
+func OrUnverified(target string, f Finding, err error) (Finding, error) {
+	if reason, ok := FallbackReason(err); ok {
+		return Finding{Target: target, Verdict: Unverified, Reason: reason}, nil
+	}
+	return f, err
 }
 
 // Compared returns the finding for a comparison.
@@ -73,38 +70,45 @@ func (e *Env) Pin(ctx context.Context, versions map[string]position.Input) error
 	return nil
 }
 
+// Built finds an output that has a position, or returns a *Fallback.
+func (e *Env) Built(ctx context.Context, decl pipeline.Table) (*Output, error) {
+	out, err := e.Find(ctx, decl)
+	if err == nil && out.Stored == nil {
+		return nil, Fallbackf("the pipeline has not written it yet")
+	}
+	return out, err
+}
+
+// ErrRedefined says that an output cannot be verified against the block as it is now.
+var ErrRedefined = Fallbackf("it was built by another definition of the block")
+
 // VerifyTable pins the inputs to an output's position, and compares its rows with those that expected
 // returns for the writer. expected may return a *Fallback to say why it cannot.
-func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, expected func(*Output) (*table.Writer, string, error)) (Finding, error) {
+func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, expected func(*Output) (*table.Writer, string, error)) (f Finding, err error) {
 	name := goal.Table.Name
-	out, err := e.Find(ctx, goal.Table)
+	defer func() { f, err = OrUnverified(name, f, err) }()
+	out, err := e.Built(ctx, goal.Table)
 	switch {
 	case err != nil:
-		return Finding{}, err
-	case out.Stored == nil:
-		return Unverifiable(name, "the pipeline has not written it yet"), nil
+		return f, err
 	case out.Stored.Definition != goal.Fingerprint():
-		return Unverifiable(name, "it was built by another definition of the block"), nil
+		return f, ErrRedefined
 	case goal.Volatile != "":
-		return Unverifiable(name, "%s", goal.Volatile), nil
+		return f, &Fallback{Reason: goal.Volatile}
 	}
-	var w *table.Writer
-	var rows string
-	if err = e.Pin(ctx, out.Stored.Inputs); err == nil {
-		w, rows, err = expected(out)
+	if err := e.Pin(ctx, out.Stored.Inputs); err != nil {
+		return f, err
 	}
-	if reason, ok := FallbackReason(err); ok {
-		return Unverifiable(name, "%s", reason), nil
-	}
+	w, rows, err := expected(out)
 	if err != nil {
-		return Finding{}, err
+		return f, err
 	}
 	if why := w.Rebuilds(); why != "" {
 		return Finding{Target: name, Verdict: Different, Reason: "its columns are not the block's: " + why}, nil
 	}
 	stored, err := w.Stored(ctx)
 	if err != nil {
-		return Finding{}, err
+		return f, err
 	}
 	comparison, err := e.Compare(ctx, w.Columns(), rows, stored, tolerance)
 	return Compared(name, comparison), err

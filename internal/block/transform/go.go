@@ -13,7 +13,6 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
-	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/incremental"
@@ -52,11 +51,11 @@ func NewGo(c Go) (step.Task, error) {
 	case len(c.Stamps) > 0 && !c.Feed:
 		return nil, fmt.Errorf("the column %q is a Stamp, which needs Feed", c.Stamps[0])
 	}
-	if name, ok := repeated(c.Select); ok {
+	if name, ok := schema.Repeated(c.Select); ok {
 		return nil, fmt.Errorf("its Select lists %q twice", name)
 	}
 	made := slices.Concat(c.GroupBy, c.Columns.Names())
-	if name, ok := repeated(made); ok {
+	if name, ok := schema.Repeated(made); ok {
 		return nil, fmt.Errorf("%q is twice among GroupBy and Columns (Atlas fills in the GroupBy columns, so Columns leaves them out)", name)
 	}
 	for _, name := range made {
@@ -65,20 +64,11 @@ func NewGo(c Go) (step.Task, error) {
 		}
 	}
 	for _, name := range c.Into.Key {
-		if !slices.ContainsFunc(made, func(n string) bool { return strings.EqualFold(n, name) }) {
+		if !schema.HasName(made, name) {
 			return nil, fmt.Errorf("the Key of %s has %q, which is neither in GroupBy nor in Columns", c.Into.Name, name)
 		}
 	}
 	return goTask{c}, nil
-}
-
-func repeated(names []string) (string, bool) {
-	for i, name := range names {
-		if slices.ContainsFunc(names[:i], func(n string) bool { return strings.EqualFold(n, name) }) {
-			return name, true
-		}
-	}
-	return "", false
 }
 
 func (t goTask) Spec() step.Spec {
@@ -101,61 +91,50 @@ type goRun struct {
 	made schema.Schema
 }
 
-func (t goTask) bind(env *step.Env, input schema.Schema) (_ *goRun, err error) {
+// bind takes the input's columns.
+func (t goTask) bind(env *step.Env, input schema.Schema, out *step.Output) (_ *goRun, _ *table.Writer, err error) {
 	input = input.Bare()
 	r := &goRun{Go: t.Go, env: env, in: env.Input(t.From), seen: input}
 	if len(t.Select) > 0 {
 		if r.seen, err = input.Select(t.Select); err != nil {
-			return nil, fault.Usage.Errorf("Select from %s: %w", t.From, err)
+			return nil, nil, fault.Usage.Errorf("Select from %s: %w", t.From, err)
 		}
 	}
 	if r.group, err = input.Select(t.GroupBy); err != nil {
-		return nil, fault.Usage.Errorf("GroupBy on %s: %w", t.From, err)
+		return nil, nil, fault.Usage.Errorf("GroupBy on %s: %w", t.From, err)
 	}
 	r.watched, r.made = slices.Concat(r.seen, r.group.Without(r.seen.Names()...)), slices.Concat(r.group, t.Columns)
-	return r, nil
+	w, err := out.Writer(r.made)
+	return r, w, err
 }
 
 func (t goTask) Run(ctx context.Context, env *step.Env) error {
-	out, err := env.Output(ctx, t.goal())
-	if err != nil {
-		return err
-	}
-	if out.Action == position.Skip {
-		env.Chose(step.Unchanged, "")
-		out.Keep()
-		return nil
-	}
-	r, err := t.bind(env, env.Input(t.From).Snapshot.Schema)
-	if err != nil {
-		return err
-	}
-	w, err := out.Writer(r.made)
-	if err != nil {
-		return err
-	}
-	if out.Action == position.Advance {
-		pending, err := r.advance(ctx, out, w)
-		if err == nil {
-			return out.Commit(ctx, pending)
+	return env.Update(ctx, t.goal(), func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+		r, w, err := t.bind(env, env.Input(t.From).Snapshot.Schema, out)
+		if err != nil {
+			return nil, err
 		}
-		if err := out.Fallback(err); err != nil {
-			return err
+		return r.advance(ctx, out, w)
+	}, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+		w, rows, err := t.whole(ctx, env, out)
+		if err != nil {
+			return nil, err
 		}
-	}
-	rows, err := r.whole(ctx, out, w)
-	if err != nil {
-		return err
-	}
-	pending, err := out.Recompute(ctx, w, rows, true)
-	if err != nil {
-		return err
-	}
-	return out.Commit(ctx, pending)
+		return out.Recompute(ctx, w, rows, true)
+	})
 }
 
-// whole calls the function on all of the input, and returns the output's rows.
-func (r *goRun) whole(ctx context.Context, out *step.Output, w *table.Writer) (string, error) {
+// whole calls the function on all of the input, and returns the output's writer and rows.
+func (t goTask) whole(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
+	r, w, err := t.bind(env, env.Input(t.From).Snapshot.Schema, out)
+	if err != nil {
+		return nil, "", err
+	}
+	rows, err := r.allRows(ctx, out, w)
+	return w, rows, err
+}
+
+func (r *goRun) allRows(ctx context.Context, out *step.Output, w *table.Writer) (string, error) {
 	rows, err := r.in.Rows(ctx)
 	if err != nil {
 		return "", err

@@ -35,7 +35,7 @@ func (r *goRun) withFeed(ctx context.Context, present string, change engine.Delt
 			sqltext.Names(names), table.CommitVersion, schema.Reserved, events.SQL, engine.Weight, comparison)
 		return fmt.Sprintf("SELECT l.*, %s FROM (%s) AS l JOIN (%s) AS r ON r.%sage = 1 AND %s",
 			sqltext.List(sqltext.Columns("r", table.FeedColumns.Names())), sqltext.Project(rows, names), last, schema.Reserved,
-			sqltext.Same(sqltext.Columns("l", names), sqltext.Columns("r", names)))
+			sqltext.SameIn("l", "r", names))
 	}
 	nulls := sqltext.Map(table.FeedColumns, func(f schema.Field) string { return engine.Null(session, f) })
 	return sqltext.UnionAll(label(change.Removed.SQL, "<"), label(change.Added.SQL, ">"),

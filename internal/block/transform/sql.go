@@ -2,13 +2,14 @@
 package transform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
-	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/incremental"
@@ -19,20 +20,29 @@ import (
 type sqlTask struct {
 	query step.Query
 	into  pipeline.Table
-	// spark, if set, is what a remote engine runs in place of the query.
-	spark string
+	// native, if set, is what a remote engine runs in place of the query.
+	native string
 }
 
-// NewSQL returns the task that keeps a table equal to a statement's result.
-func NewSQL(ctx context.Context, parser engine.Parser, statement string, from []string, into pipeline.Table) (step.Task, error) {
-	if strings.TrimSpace(statement) == "" {
+// NewSQL returns the task that keeps a table equal to a statement's result. It needs one of statement and native.
+func NewSQL(ctx context.Context, parser engine.Parser, statement, native string, from []string, into pipeline.Table) (step.Task, error) {
+	if strings.TrimSpace(native) == "" {
+		native = ""
+	}
+	query := &incremental.Query{Tables: slices.Compact(slices.Sorted(slices.Values(from)))}
+	switch {
+	case strings.TrimSpace(statement) != "":
+		var err error
+		if query, err = incremental.Parse(ctx, parser, statement, from); err != nil {
+			return nil, fmt.Errorf("the SQL for %s: %w", into.Name, err)
+		}
+	case native == "":
 		return nil, errors.New("it has no SQL")
+	case len(from) == 0:
+		return nil, errors.New("the tables that SparkSQL reads cannot be found by parsing: list them in From")
 	}
-	query, err := incremental.Parse(ctx, parser, statement, from)
-	if err != nil {
-		return nil, fmt.Errorf("the SQL for %s: %w", into.Name, err)
-	}
-	return sqlTask{query: step.Query{Query: query}, into: into}, nil
+	query.Volatile = cmp.Or(query.Volatile, incremental.NativeVolatility(native))
+	return sqlTask{query: step.Query{Query: query}, into: into, native: native}, nil
 }
 
 func (t sqlTask) Spec() step.Spec {
@@ -41,50 +51,33 @@ func (t sqlTask) Spec() step.Spec {
 
 func (t sqlTask) goal() step.Goal {
 	goal := step.Goal{Table: t.into, Definition: append([]string{"sql", t.query.SQL}, t.query.Tables...), Volatile: t.query.Volatile}
-	if t.spark != "" {
+	if t.native != "" {
 		// The definition is the same on both engines, so that changing between them recomputes nothing.
-		goal.Definition = append(goal.Definition, "spark", t.spark)
+		goal.Definition = append(goal.Definition, "spark", t.native)
 	}
 	return goal
 }
 
 func (t sqlTask) Run(ctx context.Context, env *step.Env) error {
-	out, err := env.Output(ctx, t.goal())
-	if err != nil {
-		return err
-	}
-	if out.Action == position.Skip {
-		env.Chose(step.Unchanged, "")
-		out.Keep()
-		return nil
-	}
-	if out.Action == position.Advance {
+	return env.Update(ctx, t.goal(), func(ctx context.Context, out *step.Output) (*table.Pending, error) {
 		pending, err := t.advance(ctx, env, out)
-		if err == nil {
-			return out.Commit(ctx, pending)
+		return pending, step.OrFallback(ctx, err)
+	}, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+		w, rows, err := t.whole(ctx, env, out)
+		if err != nil {
+			return nil, err
 		}
-		if err := out.Fallback(step.OrFallback(ctx, err)); err != nil {
-			return err
-		}
-	}
-	w, rows, err := t.whole(ctx, env, out)
-	if err != nil {
-		return err
-	}
-	pending, err := out.Recompute(ctx, w, rows, false)
-	if err != nil {
-		return err
-	}
-	return out.Commit(ctx, pending)
+		return out.Recompute(ctx, w, rows, false)
+	})
 }
 
 // whole returns the output's writer, and a query for all its rows.
 func (t sqlTask) whole(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
-	if t.usesSpark(env) {
+	if t.runsNative(env) {
 		if err := t.query.DefineInputs(ctx, env); err != nil {
 			return nil, "", err
 		}
-		return t.wholeOnSpark(ctx, env, out)
+		return t.wholeNative(ctx, env, out)
 	}
 	rows, columns, err := t.query.Whole(ctx, env)
 	if err != nil {
@@ -114,8 +107,8 @@ func (t sqlTask) advance(ctx context.Context, env *step.Env, out *step.Output) (
 		env.Chose(step.Unchanged, step.NoRowChanged)
 		return out.Nothing(ctx)
 	}
-	if t.usesSpark(env) {
-		return nil, step.Fallbackf(sparkRunsWhole)
+	if t.runsNative(env) {
+		return nil, step.Fallbackf(nativeRunsWhole)
 	}
 	if !t.query.HasTree() {
 		return nil, step.Fallbackf("a PIVOT takes its columns from the data")

@@ -219,9 +219,7 @@ func (j *Judge) failing(actions ...rule.Action) string {
 // held is the condition that a row is not published.
 func (j *Judge) held() string { return j.failing(rule.Drop, rule.KeepLastGood) }
 
-func (v *Verdicts) where(condition string) string {
-	return fmt.Sprintf("SELECT * FROM (%s) AS t WHERE %s", v.rows, condition)
-}
+func (v *Verdicts) where(condition string) string { return sqltext.Where(v.rows, condition) }
 
 // weight is how many times a row counts.
 func (v *Verdicts) weight() string {

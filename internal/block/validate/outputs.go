@@ -66,8 +66,7 @@ func (r *run) prepareCurated(ctx context.Context, s *side) (_ *table.Pending, er
 		return s.Recompute(ctx, w, rows, true)
 	}
 	// The added rows are all that the input has for their keys only if it is known to have no two with one key.
-	inputKey := table.Key(r.env.Input(r.From).Snapshot)
-	if len(inputKey) == 0 || slices.ContainsFunc(inputKey, func(c string) bool { return !slices.Contains(key, c) }) {
+	if !schema.Within(table.Key(r.env.Input(r.From).Snapshot), key) {
 		return nil, step.Fallbackf("keeping the last good row needs %s to have the key of %s", r.From, r.Into.Name)
 	}
 	if err := s.SameColumns(w); err != nil {

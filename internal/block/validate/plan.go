@@ -7,12 +7,12 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 )
 
-func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Forecast, error) {
-	out, err := env.Foresee(ctx, t.goal(t.Into), len(t.judge.Reads()))
+func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
+	out, err := env.PlanOutput(ctx, t.goal(t.Into), len(t.judge.Reads()))
 	if err != nil {
-		return step.Forecast{}, err
+		return step.Plan{}, err
 	}
-	f := step.Forecast{Next: &out.Decision, Reason: step.Unchecked}
+	f := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
 	if !step.Known(schemas, t.judge.Reads()) {
 		return f, nil
 	}
@@ -20,7 +20,7 @@ func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schem
 	if err != nil {
 		return f, err
 	}
-	t.judge.query.Forecast(plan, nil, &f)
+	t.judge.query.Describe(plan, nil, &f)
 	if why := plan.OrderDependence(); why != "" {
 		f.Strategy, f.Reason, f.ByInput = step.Reconcile, why+" in a check depends on the order of rows", nil
 	}

@@ -96,21 +96,13 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 	if curated.Stored == nil && curated.Action == position.Advance && quarantine.Stored == nil && !t.hasLimits() {
 		quarantine.Decision = curated.Decision
 	}
-	if curated.Action != position.Skip || quarantine.Action != position.Skip {
-		if err := r.prepareBoth(ctx, curated, quarantine); err != nil {
-			return err
-		}
-	} else {
-		env.Chose(step.Unchanged, "")
+	if err := r.prepareBoth(ctx, curated, quarantine); err != nil {
+		return err
 	}
-	for _, s := range []*side{quarantine, curated} {
-		if s.pending == nil {
-			s.Keep()
-		} else if err := s.Commit(ctx, s.pending); err != nil {
-			return err
-		}
+	if err := quarantine.Commit(ctx, quarantine.pending); err != nil {
+		return err
 	}
-	return nil
+	return curated.Commit(ctx, curated.pending)
 }
 
 // prepareBoth stages both changes, decides whether they may be committed, and writes the report.
@@ -150,33 +142,26 @@ func (r *run) guard(ctx context.Context, curated *side) error {
 
 // prepare gives one side the verdicts that its decision calls for, and all of them if those will not do.
 func (r *run) prepare(ctx context.Context, s *side, stage func(context.Context, *side) (*table.Pending, error)) (err error) {
-	if s.Action == position.Skip {
-		return nil
-	}
-	if s.Action == position.Advance {
+	s.pending, err = step.Prepare(r.env, &s.Decision, func() (_ *table.Pending, err error) {
 		if r.changes == nil || !maps.Equal(r.since, s.Since) {
 			r.changes, err = r.judge.Changes(ctx, r.env, s.Since)
 			r.since = s.Since
 		}
-		if s.verdicts = r.changes; err == nil {
-			r.env.Chose(r.changes.strategy, s.Reason)
-			r.env.Result.Keys = r.changes.recomputed
-			s.pending, err = stage(ctx, s)
+		if s.verdicts = r.changes; err != nil {
+			return nil, err
 		}
-		if err == nil {
-			return nil
+		r.env.Chose(r.changes.strategy, s.Reason)
+		r.env.Result.Keys = r.changes.recomputed
+		return stage(ctx, s)
+	}, func() (_ *table.Pending, err error) {
+		if r.whole == nil {
+			if r.whole, err = r.judge.Whole(ctx, r.env); err != nil {
+				return nil, err
+			}
 		}
-		if err := s.Fallback(err); err != nil {
-			return err
-		}
-	}
-	if r.whole == nil {
-		if r.whole, err = r.judge.Whole(ctx, r.env); err != nil {
-			return err
-		}
-	}
-	s.verdicts = r.whole
-	s.pending, err = stage(ctx, s)
+		s.verdicts = r.whole
+		return stage(ctx, s)
+	})
 	return err
 }
 

@@ -23,11 +23,17 @@ type session struct {
 	masks   map[*roaring64.Bitmap]int
 }
 
-// GroupLimit implements engine.Bounded. An aggregate that spills still needs memory in proportion to its groups.
-func (s *session) GroupLimit() int64 {
+func (s *session) Traits() engine.Traits {
+	// An aggregate that spills still needs memory in proportion to its groups.
 	const bytesPerGroup = 40
-	return s.memory / bytesPerGroup
+	return engine.Traits{GroupLimit: s.memory / bytesPerGroup}
 }
+
+func (*session) AdoptNative(context.Context, string) (string, error) {
+	return "", engine.ErrNeedsCluster
+}
+
+func (*session) Check(context.Context, string) error { return nil }
 
 func (s *session) newName() string {
 	s.names++

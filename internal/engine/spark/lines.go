@@ -16,8 +16,6 @@ import (
 // Spark's own readers of CSV and JSON guess where Atlas's refuse. So files are read as lines, and divided by
 // patterns that match only what has one meaning.
 
-var _ engine.LineReader = (*session)(nil)
-
 // The kinds of line. Any other kind is a sentence that says why the file is not plain.
 const (
 	recordLine = "record"

@@ -22,13 +22,13 @@ import (
 type twins struct {
 	t     *testing.T
 	local engine.Session
-	spark engine.Remote
+	spark engine.Session
 }
 
 func newTwins(t *testing.T) twins {
 	t.Helper()
 	c := connect(t, spark.Options{Address: sparktest.Address(t)})
-	return twins{t, sessionOf(t, c.local), sessionOf(t, c).(engine.Remote)}
+	return twins{t, sessionOf(t, c.local), sessionOf(t, c)}
 }
 
 // store has a session write a query's rows, and returns the scan of the files.

@@ -35,6 +35,8 @@ type session struct {
 	spilled bool
 }
 
+func (s *session) Traits() engine.Traits { return engine.Traits{Remote: true, Lines: s} }
+
 func (s *session) newName() string {
 	s.names++
 	return fmt.Sprintf("%s%d", schema.Reserved, s.names)

@@ -20,7 +20,7 @@ func TestCheckReadsNothing(t *testing.T) {
 	s := sessionOf(t, connect(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.False(t, executes(r))
 		cluster.ServeHTTP(w, r)
-	}))).(engine.Remote)
+	})))
 	rows, err := s.Scan(t.Context(), engine.Plain(ids, filepath.Join(t.TempDir(), "absent.parquet")))
 	require.NoError(t, err)
 	require.NoError(t, s.Define(t.Context(), "gold.t", rows))

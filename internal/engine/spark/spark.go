@@ -56,7 +56,7 @@ func Open(o Options) (*Cluster, error) {
 }
 
 // Session opens a session that keeps evaluated rows in scratch, a place of its own that the cluster can reach.
-func (c *Cluster) Session(ctx context.Context, scratch store.Store) (engine.Remote, error) {
+func (c *Cluster) Session(ctx context.Context, scratch store.Store) (engine.Session, error) {
 	shadow, err := c.options.Shadow.Session(ctx)
 	if err != nil {
 		return nil, err

@@ -49,9 +49,9 @@ func sessionOf(t *testing.T, e engine.Engine) engine.Session {
 	return s
 }
 
-func remote(t *testing.T) engine.Remote {
+func remote(t *testing.T) engine.Session {
 	t.Helper()
-	return sessionOf(t, connect(t, spark.Options{Address: sparktest.Address(t)})).(engine.Remote)
+	return sessionOf(t, connect(t, spark.Options{Address: sparktest.Address(t)}))
 }
 
 // table returns a query's rows in the order given.

@@ -62,6 +62,16 @@ type Record struct {
 	Pause     *Pause           `json:"pause,omitempty"`
 }
 
+// Block returns a block's part of the record, which has no Status if there is none.
+func (r Record) Block(id string) Result {
+	for _, result := range r.Blocks {
+		if result.Block == id {
+			return result
+		}
+	}
+	return Result{}
+}
+
 // Result is what one block did.
 type Result struct {
 	Block  string `json:"block"`

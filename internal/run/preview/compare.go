@@ -22,8 +22,8 @@ type Version struct {
 	Snapshot *delta.Snapshot
 }
 
-// Compare says how the rows of a replayed output's slice differ from the recorded ones, or returns "".
-func Compare(ctx context.Context, ws *table.Workspace, decl pipeline.Table, recorded, replayed Version) (string, error) {
+// compareRows says how the rows of a replayed output's slice differ from the recorded ones, or returns "".
+func compareRows(ctx context.Context, ws *table.Workspace, decl pipeline.Table, recorded, replayed Version) (string, error) {
 	columns := recorded.Snapshot.Schema
 	if !columns.Equal(replayed.Snapshot.Schema) {
 		return fmt.Sprintf("its columns were (%s) and are now (%s)", columns, replayed.Snapshot.Schema), nil
@@ -56,9 +56,9 @@ func Compare(ctx context.Context, ws *table.Workspace, decl pipeline.Table, reco
 	return "of its rows, " + strings.Join(parts, ", and "), nil
 }
 
-// VersionAt returns a table's last version before a time, by its log's timestamps, or -1 if it had none.
+// versionBefore returns a table's last version before a time, by its log's timestamps, or -1 if it had none.
 // The error wraps delta.ErrVersionGone if the log no longer reaches that far back.
-func VersionAt(ctx context.Context, log *delta.Table, moment time.Time) (int64, error) {
+func versionBefore(ctx context.Context, log *delta.Table, moment time.Time) (int64, error) {
 	for limit := 16; ; limit *= 8 {
 		commits, err := log.History(ctx, limit)
 		if err != nil {

@@ -21,9 +21,9 @@ import (
 // copies is how many objects are copied at once.
 const copies = 16
 
-// CheckKeep refuses a place to keep a lake in, unless it is a local folder, new or empty, outside the given lake.
+// checkKeep refuses a place to keep a lake in, unless it is a local folder, new or empty, outside the given lake.
 // It returns the absolute path.
-func CheckKeep(ctx context.Context, dir, lake string) (string, error) {
+func checkKeep(ctx context.Context, dir, lake string) (string, error) {
 	if !location.IsLocal(dir) {
 		return "", fault.Usage.Errorf("--keep takes a local folder")
 	}
@@ -41,9 +41,9 @@ func CheckKeep(ctx context.Context, dir, lake string) (string, error) {
 	return dir, nil
 }
 
-// KeepTable copies a table's log, the files of its latest version, and every other file of it that was used.
+// keepTable copies a table's log, the files of its latest version, and every other file of it that was used.
 // The store comes from Of. A table that does not exist, or whose latest version is gone, gives an error.
-func (p *Past) KeepTable(ctx context.Context, table store.Store, dir string) error {
+func (p *Past) keepTable(ctx context.Context, table store.Store, dir string) error {
 	// A log of its own has no vector cached, so it reads each one, which marks it as used.
 	log := delta.Open(table)
 	snap, err := log.Latest(ctx)
@@ -68,8 +68,8 @@ func (p *Past) KeepTable(ctx context.Context, table store.Store, dir string) err
 	return p.keep(ctx, table, dir, needed)
 }
 
-// KeepUsed copies the objects of a store that were used and still exist.
-func (p *Past) KeepUsed(ctx context.Context, s store.Store, dir string) error {
+// keepUsed copies the objects of a store that were used and still exist.
+func (p *Past) keepUsed(ctx context.Context, s store.Store, dir string) error {
 	return p.keep(ctx, s, dir, map[string]bool{})
 }
 

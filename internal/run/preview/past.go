@@ -1,4 +1,3 @@
-// Package preview shows a lake as it was, keeps what is written to it apart, and compares the outcome with the record.
 package preview
 
 import (
@@ -31,8 +30,8 @@ type Past struct {
 	used map[string]bool
 }
 
-// NewPast returns a Past that writes under a folder.
-func NewPast(scratch string) *Past {
+// newPast returns a Past that writes under a folder.
+func newPast(scratch string) *Past {
 	return &Past{scratch: scratch, ends: map[string]int64{}, stores: map[string]store.Store{}, used: map[string]bool{}}
 }
 

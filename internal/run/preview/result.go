@@ -52,8 +52,8 @@ type Block struct {
 	Result *schedule.Result `json:"result,omitempty"`
 }
 
-// Conclude sets the Verdict.
-func (r *Result) Conclude() {
+// conclude sets the Verdict.
+func (r *Result) conclude() {
 	r.Verdict = Skipped
 	for _, v := range []Verdict{Matches, FailsAgain, Unrecorded, Gone, Differs} {
 		if slices.ContainsFunc(r.Blocks, func(b Block) bool { return b.Verdict == v }) {

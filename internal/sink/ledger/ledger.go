@@ -14,6 +14,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/records"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/sink"
 )
 
@@ -40,6 +41,12 @@ func Target(host string, env sink.Env, send Send) (sink.Target, error) {
 
 func (t *target) Host() string { return t.host }
 func (t *target) Close() error { return nil }
+
+func (*target) Ping(context.Context) error { return nil }
+
+func (*target) Export(context.Context, schema.Schema, string) (*sink.Position, error) {
+	return nil, errors.ErrUnsupported
+}
 
 // InLake is unset: a copy of the lake takes the position along, but not the receiver.
 func (t *target) InLake() bool { return false }

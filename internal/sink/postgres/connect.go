@@ -106,6 +106,8 @@ func (t *target) Host() string {
 
 func (t *target) InLake() bool { return false }
 
+func (*target) Ping(context.Context) error { return nil }
+
 func (t *target) Close() error {
 	if t.conn != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -17,7 +17,6 @@ type topicTarget struct {
 	project string
 }
 
-// Ping implements sink.Pinger.
 func (t topicTarget) Ping(ctx context.Context) error {
 	client, err := connect(ctx, t.project)
 	if err != nil {

@@ -35,7 +35,9 @@ func Open(path, table string, inLake bool) sink.Target {
 
 func (t *target) Host() string { return t.path }
 func (t *target) InLake() bool { return t.inLake }
-func (t *target) Close() error { return nil }
+
+func (*target) Ping(context.Context) error { return nil }
+func (t *target) Close() error             { return nil }
 
 func (t *target) State(ctx context.Context) (state sink.State, err error) {
 	if t.missing() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/stage"
 	"github.com/atlas/atlas/internal/source/value"
@@ -91,7 +92,7 @@ func (g GeoJSON) flatten(feature value.Value) value.Value {
 	row := &value.Parts{}
 	add := func(key string, v value.Value) { row.Keys, row.Items = append(row.Keys, key), append(row.Items, v) }
 	if id := feature.Get("id"); id.Kind != value.Null {
-		if slices.ContainsFunc(properties.Keys, func(key string) bool { return strings.EqualFold(key, "id") }) {
+		if schema.HasName(properties.Keys, "id") {
 			add("feature_id", id)
 		} else {
 			add("id", id)

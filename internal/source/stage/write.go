@@ -94,7 +94,7 @@ func (t *table) convert(row *Row, converters []*value.Converter, step func(*valu
 func (p *plan) keyOf(t *table, row *Row) string {
 	var parts []string
 	for place, c := range p.columns {
-		isKey := slices.ContainsFunc(p.want.Key, func(name string) bool { return strings.EqualFold(name, c.Field.Name) })
+		isKey := schema.HasName(p.want.Key, c.Field.Name)
 		if isKey && len(t.sources[place]) > 0 {
 			parts = append(parts, c.Field.Name+" = "+value.Quote(row.at(t.sources[place][0]).String()))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/sql/tree"
 )
 
@@ -140,7 +141,7 @@ func (a *analyzer) resolve(from *tree.Node, path []string) binding {
 	left, right := a.resolve(from.Get("left"), path), a.resolve(from.Get("right"), path)
 	kind := from.Text("join_type")
 	merged := len(path) == 1 && (from.Text("ref_type") == "NATURAL" && left.possible() && right.possible() ||
-		slices.ContainsFunc(from.Texts("using_columns"), func(c string) bool { return strings.EqualFold(c, path[0]) }))
+		schema.HasName(from.Texts("using_columns"), path[0]))
 	switch {
 	case kind == "SEMI" || kind == "ANTI" || merged && (kind == "INNER" || kind == "LEFT"):
 		return left

@@ -1,10 +1,9 @@
-package run
+package preview
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,13 +13,13 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/run/preview"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/pipeline"
 )
 
-// ReplayOptions are the settings of `atlas replay`.
-type ReplayOptions struct {
+// Options are the settings of `atlas replay`.
+type Options struct {
 	// Keep is a folder for the scratch lake, or "".
 	Keep string
 	// Source stands in for the recorded one, unless it is "".
@@ -32,10 +31,10 @@ type ReplayOptions struct {
 // replayer repeats one run.
 type replayer struct {
 	// Runner works on the lake as it is, and scratch on the lake as it was.
-	*Runner
-	scratch  *Runner
-	past     *preview.Past
-	pipeline *compiled
+	*run.Runner
+	scratch  *run.Runner
+	past     *Past
+	pipeline *run.Pipeline
 	record   schedule.Record
 	options  schedule.Options
 	// refs holds the tables that later blocks can read.
@@ -46,57 +45,57 @@ type replayer struct {
 
 // Replay repeats a recorded run in a scratch lake. It only reads the lake and the source, and opens no sink.
 // The error is for a replay that could not be made: how one came out is in the result.
-func (r *Runner) Replay(ctx context.Context, id string, o ReplayOptions) (result preview.Result, err error) {
+func Replay(ctx context.Context, r *run.Runner, id string, o Options) (result Result, err error) {
 	if o.Keep != "" {
-		if o.Keep, err = preview.CheckKeep(ctx, o.Keep, r.Lake.URI()); err != nil {
+		if o.Keep, err = checkKeep(ctx, o.Keep, r.Lake.URI()); err != nil {
 			return result, err
 		}
 	}
-	record, err := r.findRun(ctx, id)
+	record, err := findRun(ctx, r, id)
 	if err != nil {
 		return result, err
 	}
 	if len(record.Blocks) == 0 && record.Error != nil && !killed(record) {
 		return result, fault.Usage.Errorf("run %s failed before its first block, so there is nothing to replay: %s", id, record.Error.Message)
 	}
-	dir, err := os.MkdirTemp(r.scratch, "replay-")
+	dir, err := os.MkdirTemp(r.Scratch, "replay-")
 	if err != nil {
 		return result, err
 	}
 	defer os.RemoveAll(dir)
-	p, err := r.newReplayer(ctx, record, o.Source, dir)
+	p, err := newReplayer(ctx, r, record, o.Source, dir)
 	if err != nil {
 		return result, err
 	}
-	result = preview.Result{Format: schedule.Format, Run: record.Header, Status: record.Status, Revision: r.Revision(schedule.Options{Revision: o.Revision})}
+	result = Result{Format: schedule.Format, Run: record.Header, Status: record.Status, Revision: r.Revision(schedule.Options{Revision: o.Revision})}
 	result.Warnings = warnings(record, result.Revision)
-	for _, node := range p.pipeline.nodes.Blocks {
+	for _, node := range p.pipeline.Nodes.Blocks {
 		block, err := p.replayBlock(ctx, node)
 		if ctx.Err() != nil {
 			return result, context.Cause(ctx)
 		}
 		if err != nil {
-			return result, r.publicError(fmt.Errorf("block %s: %w", node.ID, err)).Err()
+			return result, r.PublicError(fmt.Errorf("block %s: %w", node.ID, err)).Err()
 		}
 		for i, detail := range block.Details {
-			block.Details[i] = r.redact(detail)
+			block.Details[i] = r.Redact(detail)
 		}
 		result.Blocks = append(result.Blocks, block)
 	}
 	for _, recorded := range record.Blocks {
-		if p.pipeline.tasks[recorded.Block] == nil {
-			result.Blocks = append(result.Blocks, preview.Block{Block: recorded.Block, Verdict: preview.Differs, Details: []string{"this code has no such block"}})
+		if p.pipeline.Tasks[recorded.Block] == nil {
+			result.Blocks = append(result.Blocks, Block{Block: recorded.Block, Verdict: Differs, Details: []string{"this code has no such block"}})
 		}
 	}
-	result.Conclude()
+	result.conclude()
 	if o.Keep != "" {
 		err = p.keep(ctx, o.Keep, &result)
 	}
 	return result, err
 }
 
-func (r *Runner) findRun(ctx context.Context, id string) (schedule.Record, error) {
-	for _, p := range r.graph.Pipelines {
+func findRun(ctx context.Context, r *run.Runner, id string) (schedule.Record, error) {
+	for _, p := range r.Graph.Pipelines {
 		folder, err := r.Lake.Folder(p.Name)
 		if err != nil {
 			return schedule.Record{}, err
@@ -131,43 +130,39 @@ func warnings(record schedule.Record, revision string) []string {
 	return all
 }
 
-func (r *Runner) newReplayer(ctx context.Context, record schedule.Record, source, dir string) (_ *replayer, err error) {
-	p := &replayer{Runner: r, past: preview.NewPast(dir), record: record, options: record.Options, refs: map[string]pipeline.Ref{}}
-	own := *r.pipelines[record.Pipeline]
-	own.tasks = maps.Clone(own.tasks)
-	p.pipeline = &own
+func newReplayer(ctx context.Context, r *run.Runner, record schedule.Record, source, dir string) (_ *replayer, err error) {
+	p := &replayer{Runner: r, past: newPast(dir), record: record, options: record.Options, refs: map[string]pipeline.Ref{}}
+	p.pipeline = r.Pipelines[record.Pipeline]
 	// A cluster would write to the lake.
 	p.options.Engines = []string{schedule.DuckDB}
 	// The options hold the source as it was typed, which may be relative to another folder.
-	if p.options.Source = source; source == "" && record.Source != SampleSource {
+	if p.options.Source = source; source == "" && record.Source != run.SampleSource {
 		p.options.Source = record.Source
 	}
 	if source != "" {
-		if _, err := r.sourceLabel(ctx, p.pipeline, p.options); err != nil {
+		if _, err := r.SourceLabel(ctx, p.pipeline, p.options); err != nil {
 			return nil, err
 		}
 	}
-	scratch := *r
-	p.scratch = &scratch
-	scratch.Lake, err = lake.Open(ctx, r.Lake.URI(), func(ctx context.Context, uri string) (store.Store, error) {
+	p.scratch, err = r.Replaying(ctx, record, func(ctx context.Context, uri string) (store.Store, error) {
 		present, err := r.Lake.TableAt(ctx, uri)
 		if err != nil {
 			return nil, err
 		}
 		return p.past.Of(present.Store()), nil
-	}, r.elsewhere)
+	})
 	return p, err
 }
 
 // keep copies the scratch lake to a folder. A table from outside the lake goes where it would be inside.
-func (p *replayer) keep(ctx context.Context, dir string, result *preview.Result) error {
+func (p *replayer) keep(ctx context.Context, dir string, result *Result) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("--keep: %w", err)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.tables))) {
 		log, err := p.scratch.Lake.Table(ctx, name)
 		if err == nil {
-			err = p.past.KeepTable(ctx, log.Store(), filepath.Join(dir, "tables", strings.ReplaceAll(name, ".", "/")))
+			err = p.past.keepTable(ctx, log.Store(), filepath.Join(dir, lake.TablePath(name)))
 		}
 		switch {
 		case errors.Is(err, delta.ErrNoTable):
@@ -179,7 +174,7 @@ func (p *replayer) keep(ctx context.Context, dir string, result *preview.Result)
 	}
 	folder, err := p.scratch.Lake.Folder(p.pipeline.Name)
 	if err == nil {
-		err = p.past.KeepUsed(ctx, folder.Store, filepath.Join(dir, folder.Path))
+		err = p.past.keepUsed(ctx, folder.Store, filepath.Join(dir, folder.Path))
 	}
 	if err != nil {
 		return fmt.Errorf("--keep: %w", err)

@@ -1,4 +1,4 @@
-package run
+package operate
 
 import (
 	"context"
@@ -10,19 +10,12 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 )
 
-// Folder returns the folder of one of the binary's pipelines.
-func (r *Runner) Folder(name string) (lake.Folder, error) {
-	if _, err := r.pipeline(name); err != nil {
-		return lake.Folder{}, err
-	}
-	return r.Lake.Folder(name)
-}
-
 // Pause keeps new runs of a pipeline from starting. One that is in progress goes on.
-func (r *Runner) Pause(ctx context.Context, name, reason string) (schedule.Pause, error) {
-	pause := schedule.Pause{Since: time.Now().UTC(), By: r.identity(), Reason: r.redact(reason)}
+func Pause(ctx context.Context, r *run.Runner, name, reason string) (schedule.Pause, error) {
+	pause := schedule.Pause{Since: time.Now().UTC(), By: r.Identity(), Reason: r.Redact(reason)}
 	folder, err := r.Folder(name)
 	if err != nil {
 		return pause, err
@@ -39,7 +32,7 @@ type BookmarkStatus struct {
 }
 
 // Bookmarks describes a pipeline's bookmarks.
-func (r *Runner) Bookmarks(ctx context.Context, name string) ([]BookmarkStatus, error) {
+func Bookmarks(ctx context.Context, r *run.Runner, name string) ([]BookmarkStatus, error) {
 	folder, err := r.Folder(name)
 	if err != nil {
 		return nil, err
@@ -48,10 +41,10 @@ func (r *Runner) Bookmarks(ctx context.Context, name string) ([]BookmarkStatus, 
 	if err != nil {
 		return nil, err
 	}
-	reads := r.pipelines[name].nodes.Reads()
+	reads := r.Pipelines[name].Nodes.Reads()
 	all := []BookmarkStatus{}
 	for _, table := range reads {
-		in, err := r.inputStatus(ctx, table, marks)
+		in, err := inputStatus(ctx, r, table, marks)
 		if err != nil {
 			return nil, err
 		}
@@ -70,15 +63,15 @@ func (r *Runner) Bookmarks(ctx context.Context, name string) ([]BookmarkStatus, 
 }
 
 // SetBookmark writes the bookmark of a table that the pipeline reads.
-func (r *Runner) SetBookmark(ctx context.Context, name, table string, version int64) error {
-	folder, marks, err := r.idleBookmarks(ctx, name)
+func SetBookmark(ctx context.Context, r *run.Runner, name, table string, version int64) error {
+	folder, marks, err := idleBookmarks(ctx, r, name)
 	if err != nil {
 		return err
 	}
-	if err := r.checkReads(name, table); err != nil {
+	if err := checkReads(r, name, table); err != nil {
 		return err
 	}
-	ref, err := r.latest(ctx, table)
+	ref, err := r.Latest(ctx, table)
 	if err != nil {
 		return err
 	}
@@ -89,14 +82,14 @@ func (r *Runner) SetBookmark(ctx context.Context, name, table string, version in
 }
 
 // ResetBookmarks removes the named bookmarks, or all of the pipeline's.
-func (r *Runner) ResetBookmarks(ctx context.Context, name string, tables []string) error {
-	folder, marks, err := r.idleBookmarks(ctx, name)
+func ResetBookmarks(ctx context.Context, r *run.Runner, name string, tables []string) error {
+	folder, marks, err := idleBookmarks(ctx, r, name)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
 		if _, exists := marks[table]; !exists {
-			if err := r.checkReads(name, table); err != nil {
+			if err := checkReads(r, name, table); err != nil {
 				return err
 			}
 		}
@@ -106,7 +99,7 @@ func (r *Runner) ResetBookmarks(ctx context.Context, name string, tables []strin
 }
 
 // idleBookmarks reads the bookmarks of a pipeline that is not running: changing them would make its run fail.
-func (r *Runner) idleBookmarks(ctx context.Context, name string) (lake.Folder, map[string]schedule.Bookmark, error) {
+func idleBookmarks(ctx context.Context, r *run.Runner, name string) (lake.Folder, map[string]schedule.Bookmark, error) {
 	folder, err := r.Folder(name)
 	if err == nil {
 		err = folder.CheckIdle(ctx)
@@ -118,8 +111,8 @@ func (r *Runner) idleBookmarks(ctx context.Context, name string) (lake.Folder, m
 	return folder, marks, err
 }
 
-func (r *Runner) checkReads(name, table string) error {
-	if reads := r.pipelines[name].nodes.Reads(); !slices.Contains(reads, table) {
+func checkReads(r *run.Runner, name, table string) error {
+	if reads := r.Pipelines[name].Nodes.Reads(); !slices.Contains(reads, table) {
 		return fault.Usage.Errorf("pipeline %s does not read %q (it reads: %s)", name, table, strings.Join(reads, ", "))
 	}
 	return nil

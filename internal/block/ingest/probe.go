@@ -8,12 +8,11 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/atlas/atlas/internal/block/step"
-	"github.com/atlas/atlas/internal/source"
 )
 
-// Probe implements step.Prober.
-func (t *task) Probe(ctx context.Context, env *step.Env) (string, error) {
-	objects, err := t.Source.List(ctx, source.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv})
+func (t *task) probe(ctx context.Context, env *step.Env) (string, error) {
+	at := t.newRun(env).source
+	objects, err := t.Source.List(ctx, at)
 	if err != nil {
 		return "", err
 	}
@@ -25,8 +24,8 @@ func (t *task) Probe(ctx context.Context, env *step.Env) (string, error) {
 		size += uint64(o.Size)
 	}
 	// The right to list a bucket is not the right to read from it.
-	if holder, ok := t.Source.(holder); ok && len(objects) > 0 {
-		if err := holder.Holds(ctx, source.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv}, objects[len(objects)-1]); err != nil {
+	if t.source.Holds != nil && len(objects) > 0 {
+		if err := t.source.Holds(ctx, at, objects[len(objects)-1]); err != nil {
 			return "", err
 		}
 	}

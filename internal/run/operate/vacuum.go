@@ -1,4 +1,4 @@
-package run
+package operate
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -51,8 +52,8 @@ type Need struct {
 
 // Vacuum deletes a table's expired files and cleans its log, keeping what the lake's pipelines still need.
 // The table may lie anywhere. The error wraps delta.ErrNoTable if there is none.
-func (r *Runner) Vacuum(ctx context.Context, log *delta.Table, o VacuumOptions) (Vacuumed, error) {
-	holds, err := r.holds(ctx, log, o.Readers)
+func Vacuum(ctx context.Context, r *run.Runner, log *delta.Table, o VacuumOptions) (Vacuumed, error) {
+	holds, err := holds(ctx, r, log, o.Readers)
 	if err != nil && (!o.Force || errors.Is(err, delta.ErrNoTable)) {
 		return Vacuumed{}, err
 	}
@@ -84,13 +85,13 @@ func (r *Runner) Vacuum(ctx context.Context, log *delta.Table, o VacuumOptions) 
 }
 
 // holds returns, for each pipeline that reads the table, the oldest version that it may go back to.
-func (r *Runner) holds(ctx context.Context, log *delta.Table, readers *Readers) ([]delta.Hold, error) {
+func holds(ctx context.Context, r *run.Runner, log *delta.Table, readers *Readers) ([]delta.Hold, error) {
 	latest, err := log.Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if readers == nil {
-		if readers, err = r.Readers(ctx); err != nil {
+		if readers, err = FindReaders(ctx, r); err != nil {
 			return nil, fmt.Errorf("cannot tell what the pipelines need of %s: %w; mend that, or use --force", log.Store().URI(), err)
 		}
 	}

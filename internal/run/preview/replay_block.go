@@ -1,4 +1,4 @@
-package run
+package preview
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/run/preview"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
@@ -21,19 +20,9 @@ func isGone(err error) bool {
 		func(target error) bool { return errors.Is(err, target) })
 }
 
-// recorded returns a block's part of the record, which has no Status if there is none.
-func (p *replayer) recorded(block string) schedule.Result {
-	for _, result := range p.record.Blocks {
-		if result.Block == block {
-			return result
-		}
-	}
-	return schedule.Result{}
-}
-
-func (p *replayer) replayBlock(ctx context.Context, node schedule.Node) (preview.Block, error) {
-	recorded := p.recorded(node.ID)
-	block := preview.Block{Block: node.ID, Verdict: preview.Skipped}
+func (p *replayer) replayBlock(ctx context.Context, node schedule.Node) (Block, error) {
+	recorded := p.record.Block(node.ID)
+	block := Block{Block: node.ID, Verdict: Skipped}
 	if len(node.Writes) == 0 {
 		block.Details = []string{"a replay touches no sink"}
 		if recorded.Error != nil {
@@ -49,7 +38,7 @@ func (p *replayer) replayBlock(ctx context.Context, node schedule.Node) (preview
 	if !isGone(err) {
 		return block, err
 	}
-	block.Verdict, block.Details = preview.Gone, []string{err.Error()}
+	block.Verdict, block.Details = Gone, []string{err.Error()}
 	if block.Result != nil && block.Result.Status == schedule.Succeeded {
 		return block, nil
 	}
@@ -90,7 +79,7 @@ func (p *replayer) versionAt(ctx context.Context, name string, moment time.Time)
 	if err != nil {
 		return 0, err
 	}
-	version, err := preview.VersionAt(ctx, log, moment)
+	version, err := versionBefore(ctx, log, moment)
 	if err != nil && !errors.Is(err, delta.ErrNoTable) {
 		return 0, fmt.Errorf("table %s: %w", name, err)
 	}
@@ -122,7 +111,7 @@ func (p *replayer) findCommitted(ctx context.Context, before pipeline.Ref, left 
 }
 
 // present reads a recorded version from the lake as it is.
-func (p *replayer) present(ctx context.Context, ref pipeline.Ref) (v preview.Version, err error) {
+func (p *replayer) present(ctx context.Context, ref pipeline.Ref) (v Version, err error) {
 	if v.Log, err = p.Lake.Table(ctx, ref.Name); err != nil || ref.Version < 0 {
 		return v, err
 	}
@@ -149,7 +138,7 @@ func (p *replayer) end(ctx context.Context, ref pipeline.Ref) (pipeline.Ref, err
 
 // input returns a table that a block reads, and whether it is there to be read.
 func (p *replayer) input(ctx context.Context, name string) (ref pipeline.Ref, ok bool, err error) {
-	if ref, ok := p.refs[name]; ok || slices.Contains(p.pipeline.nodes.Writes(), name) {
+	if ref, ok := p.refs[name]; ok || slices.Contains(p.pipeline.Nodes.Writes(), name) {
 		return ref, ok, nil
 	}
 	if at := slices.IndexFunc(p.record.Inputs, func(r pipeline.Ref) bool { return r.Name == name }); at >= 0 {
@@ -165,7 +154,7 @@ func (p *replayer) input(ctx context.Context, name string) (ref pipeline.Ref, ok
 }
 
 // repeat runs the block and fills in its verdict.
-func (p *replayer) repeat(ctx context.Context, node schedule.Node, recorded schedule.Result, left map[string]pipeline.Ref, block *preview.Block) error {
+func (p *replayer) repeat(ctx context.Context, node schedule.Node, recorded schedule.Result, left map[string]pipeline.Ref, block *Block) error {
 	request := schedule.Request{Block: node.ID, Options: p.options, Run: &schedule.Run{Header: p.record.Header, Marks: p.record.Marks}}
 	for _, name := range node.Reads {
 		ref, ok, err := p.input(ctx, name)
@@ -175,13 +164,10 @@ func (p *replayer) repeat(ctx context.Context, node schedule.Node, recorded sche
 		}
 		request.Inputs = append(request.Inputs, ref)
 	}
-	if _, err := p.sourceLabel(ctx, p.pipeline, p.options); err != nil && node.UsesSource {
+	if _, err := p.SourceLabel(ctx, p.pipeline, p.options); err != nil && node.UsesSource {
 		return fmt.Errorf("the source is %w (%w); if there is a copy, name its place with --source", step.ErrGone, err)
 	}
-	if repeater, ok := p.pipeline.tasks[node.ID].(step.Repeater); ok {
-		p.pipeline.tasks[node.ID] = repeater.Repeating(recorded, p.record.Started)
-	}
-	result, err := p.scratch.block(ctx, p.pipeline, request)
+	result, err := p.scratch.Block(ctx, p.pipeline, request)
 	block.Result = result
 	// A run that failed for want of a file is repeated by failing so again.
 	if isGone(err) && (recorded.Error == nil || recorded.Error.Message != result.Error.Message) {
@@ -197,14 +183,14 @@ func (p *replayer) repeat(ctx context.Context, node schedule.Node, recorded sche
 	case was == nil && is == nil:
 		return p.compare(ctx, node, recorded, left, block)
 	case is == nil:
-		block.Verdict, block.Details = preview.Differs, append(block.Details, "it succeeds; in the run it failed: "+was.Message)
+		block.Verdict, block.Details = Differs, append(block.Details, "it succeeds; in the run it failed: "+was.Message)
 	case was == nil && len(left) == 0:
-		block.Verdict, block.Details = preview.Unrecorded, append(block.Details, "it fails: "+is.Message)
+		block.Verdict, block.Details = Unrecorded, append(block.Details, "it fails: "+is.Message)
 	case was == nil:
-		block.Verdict, block.Details = preview.Differs, append(block.Details, "it fails, and did not in the run: "+is.Message)
+		block.Verdict, block.Details = Differs, append(block.Details, "it fails, and did not in the run: "+is.Message)
 	default:
-		if block.Verdict, block.Details = preview.FailsAgain, append(block.Details, is.Message); was.Class != is.Class {
-			block.Verdict = preview.Differs
+		if block.Verdict, block.Details = FailsAgain, append(block.Details, is.Message); was.Class != is.Class {
+			block.Verdict = Differs
 		}
 		if was.Message != is.Message {
 			block.Details = append(block.Details, "in the run the error was: "+was.Message)
@@ -214,15 +200,15 @@ func (p *replayer) repeat(ctx context.Context, node schedule.Node, recorded sche
 }
 
 // compare holds the outputs of a block that succeeded against those that the run left.
-func (p *replayer) compare(ctx context.Context, node schedule.Node, recorded schedule.Result, left map[string]pipeline.Ref, block *preview.Block) error {
-	block.Verdict = preview.Matches
+func (p *replayer) compare(ctx context.Context, node schedule.Node, recorded schedule.Result, left map[string]pipeline.Ref, block *Block) error {
+	block.Verdict = Matches
 	if len(left) == 0 {
-		block.Verdict = preview.Unrecorded
+		block.Verdict = Unrecorded
 	}
 	if was, is := recorded.Strategy, block.Result.Strategy; was != "" && was != is {
 		block.Details = append(block.Details, fmt.Sprintf("the run's strategy was %s, and the replay's is %s (%s)", was, is, block.Result.Reason))
 	}
-	for _, decl := range p.pipeline.tasks[node.ID].Spec().Writes {
+	for _, decl := range p.pipeline.Tasks[node.ID].Spec().Writes {
 		ref, ok := left[decl.Name]
 		at := slices.IndexFunc(block.Result.Outputs, func(o schedule.Output) bool { return o.Name == decl.Name })
 		if !ok || at < 0 {
@@ -237,7 +223,7 @@ func (p *replayer) compare(ctx context.Context, node schedule.Node, recorded sch
 			return fmt.Errorf("comparing with version %d of %s: %w", ref.Version, ref.Name, err)
 		}
 		if difference != "" {
-			block.Verdict, block.Details = preview.Differs, append(block.Details, decl.Name+": "+difference)
+			block.Verdict, block.Details = Differs, append(block.Details, decl.Name+": "+difference)
 		}
 	}
 	return nil
@@ -248,7 +234,7 @@ func (p *replayer) difference(ctx context.Context, decl pipeline.Table, ref pipe
 	if err != nil {
 		return "", err
 	}
-	var replayed preview.Version
+	var replayed Version
 	if replayed.Log, err = p.scratch.Lake.Table(ctx, decl.Name); err != nil {
 		return "", err
 	}
@@ -256,14 +242,14 @@ func (p *replayer) difference(ctx context.Context, decl pipeline.Table, ref pipe
 		return "", err
 	}
 	err = p.InWorkspace(ctx, func(ws *table.Workspace) (err error) {
-		difference, err = preview.Compare(ctx, ws, decl, recorded, replayed)
+		difference, err = compareRows(ctx, ws, decl, recorded, replayed)
 		return err
 	})
 	return difference, err
 }
 
 // standIn lets later blocks read what the run left, in place of the outputs of a block that cannot be repeated.
-func (p *replayer) standIn(ctx context.Context, node schedule.Node, left map[string]pipeline.Ref, block *preview.Block) error {
+func (p *replayer) standIn(ctx context.Context, node schedule.Node, left map[string]pipeline.Ref, block *Block) error {
 	for _, name := range node.Writes {
 		if _, ok := left[name]; !ok {
 			continue

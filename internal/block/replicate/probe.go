@@ -8,13 +8,10 @@ import (
 	"github.com/atlas/atlas/internal/sink"
 )
 
-// Probe implements step.Prober.
-func (t task) Probe(ctx context.Context, env *step.Env) (found string, err error) {
+func (t task) probe(ctx context.Context, env *step.Env) (found string, err error) {
 	err = t.open(ctx, env, func(target sink.Target) error {
-		if pinger, ok := target.(sink.Pinger); ok {
-			if err := pinger.Ping(ctx); err != nil {
-				return fmt.Errorf("%s: %w", target.Host(), err)
-			}
+		if err := target.Ping(ctx); err != nil {
+			return fmt.Errorf("%s: %w", target.Host(), err)
 		}
 		state, err := target.State(ctx)
 		if err != nil {

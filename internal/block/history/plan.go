@@ -9,15 +9,15 @@ import (
 	"github.com/atlas/atlas/internal/table"
 )
 
-func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Forecast, error) {
-	f := step.Forecast{Strategy: strategy, Reason: "each version of the input ends the states that it removes and begins those that it adds"}
+func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
+	f := step.Plan{Strategy: strategy, Reason: "each version of the input ends the states that it removes and begins those that it adds"}
 	var inputKey []string
 	in := env.Input(t.From)
 	if in != nil {
 		inputKey = table.Key(in.Snapshot)
 	}
 	if schemas[t.From] == nil || in == nil && len(t.Key) == 0 {
-		out, err := env.Foresee(ctx, step.Goal{Table: t.Into}, 1)
+		out, err := env.PlanOutput(ctx, step.Goal{Table: t.Into}, 1)
 		if err == nil {
 			f.Reason, f.Next = step.Unchecked, &out.Decision
 		}
@@ -27,7 +27,7 @@ func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema
 	if err != nil {
 		return f, err
 	}
-	out, err := env.Foresee(ctx, l.goal, 1)
+	out, err := env.PlanOutput(ctx, l.goal, 1)
 	if err != nil {
 		return f, err
 	}
@@ -41,31 +41,25 @@ func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema
 // Verify compares the present states with the input. The past has nothing to be compared with.
 func (t task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
 	finding, err := t.compare(ctx, env, tolerance)
-	if reason, ok := step.FallbackReason(err); ok {
-		finding, err = step.Unverifiable(t.Into.Name, "%s", reason), nil
-	}
+	finding, err = step.OrUnverified(t.Into.Name, finding, err)
 	return []step.Finding{finding}, err
 }
 
 func (t task) compare(ctx context.Context, env *step.Env, tolerance float64) (none step.Finding, err error) {
-	out, err := env.Find(ctx, t.Into)
+	out, err := env.Built(ctx, t.Into)
 	if err != nil {
 		return none, err
-	}
-	if out.Stored == nil {
-		return none, step.Fallbackf("the pipeline has not written it yet")
 	}
 	if err := env.Pin(ctx, out.Stored.Inputs); err != nil {
 		return none, err
 	}
-	redefined := step.Fallbackf("it was built by another definition of the block")
 	in := env.Input(t.From)
 	if in == nil {
-		return none, redefined
+		return none, step.ErrRedefined
 	}
 	l, err := t.layoutOf(in.Snapshot.Schema, table.Key(in.Snapshot))
 	if err != nil || l.goal.Fingerprint() != out.Stored.Definition {
-		return none, redefined
+		return none, step.ErrRedefined
 	}
 	if out, err = env.Find(ctx, l.goal.Table); err != nil {
 		return none, err
@@ -82,7 +76,7 @@ func (t task) compare(ctx context.Context, env *step.Env, tolerance float64) (no
 	if err != nil {
 		return none, err
 	}
-	comparison, err := env.Compare(ctx, r.w.Columns().Without(validity.Names()...), present, sqltext.Project(where(stored, validTo+" IS NULL"), r.state), tolerance)
+	comparison, err := env.Compare(ctx, r.w.Columns().Without(validity.Names()...), present, sqltext.Project(sqltext.Where(stored, validTo+" IS NULL"), r.state), tolerance)
 	finding := step.Compared(t.Into.Name, comparison)
 	finding.Reason = "only the present states were compared"
 	return finding, err

@@ -1,5 +1,4 @@
-// Package doctor tries out whether a store gives what a lake needs.
-package doctor
+package operate
 
 import (
 	"context"
@@ -17,35 +16,35 @@ import (
 	"github.com/atlas/atlas/internal/store/backend"
 )
 
-// Status is how an examination came out.
-type Status string
+// Health is how a probe came out.
+type Health string
 
 // The states. Only Fail keeps a run from working.
 const (
-	OK   Status = "ok"
-	Warn Status = "warn"
-	Fail Status = "fail"
+	OK   Health = "ok"
+	Warn Health = "warn"
+	Fail Health = "fail"
 )
 
-// Finding is one line of `atlas doctor`. Unless all is well, Detail ends with the remedy.
-type Finding struct {
-	Status  Status `json:"status"`
+// Check is one line of `atlas doctor`. Unless all is well, Detail ends with the remedy.
+type Check struct {
+	Status  Health `json:"status"`
 	Subject string `json:"subject"`
 	Detail  string `json:"detail"`
 }
 
 const cleanUpTimeout = 30 * time.Second
 
-// Store lists, writes, reads, replaces and deletes an object of its own, and tries to break each precondition.
-func Store(ctx context.Context, subject string, s store.Store) []Finding {
-	p := probe{subject: subject, store: s, name: "atlas-doctor-" + strings.ToLower(rand.Text()), grant: "grant roles/storage.objectUser on the bucket"}
+// ProbeStore lists, writes, reads, replaces and deletes an object of its own, and tries to break each precondition.
+func ProbeStore(ctx context.Context, subject string, s store.Store) []Check {
+	p := storeProbe{subject: subject, store: s, name: "atlas-doctor-" + strings.ToLower(rand.Text()), grant: "grant roles/storage.objectUser on the bucket"}
 	if location.IsLocal(s.URI()) {
 		p.grant = "check the folder's owner and mode"
 		// A write would make the folder, so one that is missing is judged by where it would be made.
 		if dir := nearestExisting(s.URI()); dir != s.URI() {
 			var err error
 			if p.store, err = backend.Open(ctx, dir); err != nil {
-				return []Finding{{Fail, subject, err.Error()}}
+				return []Check{{Fail, subject, err.Error()}}
 			}
 			p.add(Warn, "", s.URI()+" does not exist: the first run makes it, if the path is right")
 		}
@@ -63,30 +62,30 @@ func nearestExisting(path string) string {
 	}
 }
 
-type probe struct {
+type storeProbe struct {
 	subject, name, grant string
 	store                store.Store
-	findings             []Finding
+	findings             []Check
 }
 
-func (p *probe) add(status Status, aspect, detail string) {
-	p.findings = append(p.findings, Finding{status, strings.TrimSpace(p.subject + " " + aspect), detail})
+func (p *storeProbe) add(status Health, aspect, detail string) {
+	p.findings = append(p.findings, Check{status, strings.TrimSpace(p.subject + " " + aspect), detail})
 }
 
 // may records a lack of the right to do something.
-func (p *probe) may(verb string, err error) bool {
+func (p *storeProbe) may(verb string, err error) bool {
 	if err != nil {
 		p.add(Fail, "access", fmt.Sprintf("cannot %s (%v): %s", verb, err, p.grant))
 	}
 	return err == nil
 }
 
-func (p *probe) write(ctx context.Context, content string, expect store.Generation) (store.Generation, error) {
+func (p *storeProbe) write(ctx context.Context, content string, expect store.Generation) (store.Generation, error) {
 	info, err := store.Write(ctx, p.store, p.name, []byte(content), expect)
 	return info.Generation, err
 }
 
-func (p *probe) run(ctx context.Context) {
+func (p *storeProbe) run(ctx context.Context) {
 	if _, err := p.store.List(ctx, store.Range{Prefix: p.name, Shallow: true}); !p.may("list", err) {
 		return
 	}
@@ -119,7 +118,7 @@ func (p *probe) run(ctx context.Context) {
 }
 
 // preconditions tries what must be refused, given a generation that the object no longer has.
-func (p *probe) preconditions(ctx context.Context, stale store.Generation) {
+func (p *storeProbe) preconditions(ctx context.Context, stale store.Generation) {
 	const remedy = "two runs could lose each other's commits, so use GCS itself or a local disk"
 	for _, attempt := range []struct {
 		what   string

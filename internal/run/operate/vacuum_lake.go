@@ -1,4 +1,4 @@
-package run
+package operate
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -45,15 +46,15 @@ type PipelineUpkeep struct {
 // VacuumLake vacuums every table that the binary's pipelines write, and removes from their folders the records
 // and reports older than keepRuns, and orphaned manifests, and from the lake abandoned scratch folders.
 // It goes on after a failure, and returns them all.
-func (r *Runner) VacuumLake(ctx context.Context, o VacuumOptions, keepRuns time.Duration) (Upkeep, error) {
+func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns time.Duration) (Upkeep, error) {
 	u := Upkeep{Lake: r.Lake.URI(), DryRun: o.DryRun, Tables: []TableUpkeep{}, Pipelines: []PipelineUpkeep{}}
 	var err error
-	if o.Readers, err = r.Readers(ctx); err != nil {
+	if o.Readers, err = FindReaders(ctx, r); err != nil {
 		return u, fmt.Errorf("cannot tell what the pipelines still need, so nothing was deleted: %w", err)
 	}
 	o.Now = cmp.Or(o.Now, time.Now())
 	var tables []string
-	for _, p := range r.graph.Pipelines {
+	for _, p := range r.Graph.Pipelines {
 		tables = append(tables, p.Writes()...)
 	}
 	slices.Sort(tables)
@@ -62,7 +63,7 @@ func (r *Runner) VacuumLake(ctx context.Context, o VacuumOptions, keepRuns time.
 		done := TableUpkeep{Name: name}
 		log, err := r.Lake.Table(ctx, name)
 		if err == nil {
-			done.Vacuumed, err = r.Vacuum(ctx, log, o)
+			done.Vacuumed, err = Vacuum(ctx, r, log, o)
 		}
 		if err == nil {
 			u.Tables = append(u.Tables, done)
@@ -70,8 +71,8 @@ func (r *Runner) VacuumLake(ctx context.Context, o VacuumOptions, keepRuns time.
 			failures = append(failures, err)
 		}
 	}
-	for _, p := range r.graph.Pipelines {
-		if done, err := r.vacuumFolder(ctx, p.Name, o, keepRuns); err == nil {
+	for _, p := range r.Graph.Pipelines {
+		if done, err := vacuumFolder(ctx, r, p.Name, o, keepRuns); err == nil {
 			u.Pipelines = append(u.Pipelines, done)
 		} else {
 			failures = append(failures, fmt.Errorf("pipeline %s: %w", p.Name, err))
@@ -84,17 +85,17 @@ func (r *Runner) VacuumLake(ctx context.Context, o VacuumOptions, keepRuns time.
 			failures = append(failures, store.RemoveFolder(ctx, r.Lake.Store, folder))
 		}
 	}
-	return u, stopped(ctx, errors.Join(failures...))
+	return u, run.Stopped(ctx, errors.Join(failures...))
 }
 
-func (r *Runner) vacuumFolder(ctx context.Context, name string, o VacuumOptions, keepRuns time.Duration) (PipelineUpkeep, error) {
+func vacuumFolder(ctx context.Context, r *run.Runner, name string, o VacuumOptions, keepRuns time.Duration) (PipelineUpkeep, error) {
 	folder, err := r.Folder(name)
 	if err != nil {
 		return PipelineUpkeep{}, err
 	}
 	runs, runsErr := folder.ExpiredRuns(ctx, o.Now.Add(-keepRuns))
 	reports, reportsErr := folder.ExpiredReports(ctx, o.Now.Add(-keepRuns))
-	manifests, manifestsErr := r.orphanedManifests(ctx, folder, o.Now.Add(-vacuumGrace))
+	manifests, manifestsErr := orphanedManifests(ctx, r, folder, o.Now.Add(-vacuumGrace))
 	if err = cmp.Or(runsErr, reportsErr, manifestsErr); err == nil && !o.DryRun {
 		err = folder.Remove(ctx, slices.Concat(manifests, reports, runs))
 	}
@@ -111,7 +112,7 @@ func namesOf(files []store.Info) []string {
 
 // orphanedManifests lists those written before the cutoff that no position names.
 // It lists none during a run, which may be about to name an old one again.
-func (r *Runner) orphanedManifests(ctx context.Context, folder lake.Folder, cutoff time.Time) ([]store.Info, error) {
+func orphanedManifests(ctx context.Context, r *run.Runner, folder lake.Folder, cutoff time.Time) ([]store.Info, error) {
 	manifests, err := folder.Manifests(ctx)
 	if err != nil {
 		return nil, err
@@ -119,10 +120,10 @@ func (r *Runner) orphanedManifests(ctx context.Context, folder lake.Folder, cuto
 	var orphans []store.Info
 	for _, table := range slices.Sorted(maps.Keys(manifests)) {
 		// Where another table is, only the binary that writes it can say.
-		if !slices.Contains(r.pipelines[folder.Pipeline].nodes.Writes(), table) {
+		if !slices.Contains(r.Pipelines[folder.Pipeline].Nodes.Writes(), table) {
 			continue
 		}
-		used, err := r.manifestInUse(ctx, folder.Pipeline, table)
+		used, err := manifestInUse(ctx, r, folder.Pipeline, table)
 		if err != nil {
 			return nil, err
 		}
@@ -134,7 +135,7 @@ func (r *Runner) orphanedManifests(ctx context.Context, folder lake.Folder, cuto
 	return orphans, nil
 }
 
-func (r *Runner) manifestInUse(ctx context.Context, pipeline, table string) (string, error) {
+func manifestInUse(ctx context.Context, r *run.Runner, pipeline, table string) (string, error) {
 	log, err := r.Lake.Table(ctx, table)
 	if err != nil {
 		return "", err

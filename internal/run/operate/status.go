@@ -1,4 +1,4 @@
-package run
+package operate
 
 import (
 	"cmp"
@@ -12,11 +12,12 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 )
 
-// Status is what `atlas status --json` prints.
-type Status struct {
+// LakeStatus is what `atlas status --json` prints.
+type LakeStatus struct {
 	Lake      string           `json:"lake"`
 	Pipelines []PipelineStatus `json:"pipelines"`
 }
@@ -54,23 +55,23 @@ type InputStatus struct {
 }
 
 // Status reads how the named pipelines, or all, stand.
-func (r *Runner) Status(ctx context.Context, names []string) (Status, error) {
-	pipelines, err := r.graph.Select(names)
+func Status(ctx context.Context, r *run.Runner, names []string) (LakeStatus, error) {
+	pipelines, err := r.Graph.Select(names)
 	if err != nil {
-		return Status{}, err
+		return LakeStatus{}, err
 	}
-	status := Status{Lake: r.Lake.URI()}
+	status := LakeStatus{Lake: r.Lake.URI()}
 	for _, p := range pipelines {
-		one, err := r.pipelineStatus(ctx, p)
+		one, err := pipelineStatus(ctx, r, p)
 		if err != nil {
-			return Status{}, err
+			return LakeStatus{}, err
 		}
 		status.Pipelines = append(status.Pipelines, one)
 	}
 	return status, nil
 }
 
-func (r *Runner) pipelineStatus(ctx context.Context, p schedule.Pipeline) (PipelineStatus, error) {
+func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (PipelineStatus, error) {
 	status := PipelineStatus{Name: p.Name, Inputs: []InputStatus{}}
 	folder, err := r.Lake.Folder(p.Name)
 	if err != nil {
@@ -105,7 +106,7 @@ func (r *Runner) pipelineStatus(ctx context.Context, p schedule.Pipeline) (Pipel
 			return status, err
 		}
 		status.LastRun = &RunStatus{ID: last.ID, Status: last.Status, Time: cmp.Or(last.Finished, last.Started), Error: last.Error}
-		if last.Status == schedule.Running && status.Lease == nil && r.getenv("ATLAS_LEASE") != "off" {
+		if last.Status == schedule.Running && status.Lease == nil && r.Getenv("ATLAS_LEASE") != "off" {
 			status.LastRun.Status, status.LastRun.Error = schedule.Failed, &lake.Abandoned
 		}
 	}
@@ -114,7 +115,7 @@ func (r *Runner) pipelineStatus(ctx context.Context, p schedule.Pipeline) (Pipel
 		return status, err
 	}
 	for _, table := range p.Reads() {
-		in, err := r.inputStatus(ctx, table, marks)
+		in, err := inputStatus(ctx, r, table, marks)
 		if err != nil {
 			return status, err
 		}
@@ -123,12 +124,12 @@ func (r *Runner) pipelineStatus(ctx context.Context, p schedule.Pipeline) (Pipel
 	return status, nil
 }
 
-func (r *Runner) inputStatus(ctx context.Context, table string, marks map[string]schedule.Bookmark) (InputStatus, error) {
+func inputStatus(ctx context.Context, r *run.Runner, table string, marks map[string]schedule.Bookmark) (InputStatus, error) {
 	in, read := InputStatus{Table: table}, int64(-1)
 	if mark, ok := marks[table]; ok && !mark.Unreadable {
 		in.Bookmark, read = &mark.Version, mark.Version
 	}
-	ref, err := r.latest(ctx, table)
+	ref, err := r.Latest(ctx, table)
 	if fault.Of(err) == fault.Usage {
 		return in, nil
 	}
@@ -155,7 +156,7 @@ func (r *Runner) inputStatus(ctx context.Context, table string, marks map[string
 
 // CheckAge marks the pipelines whose last success is older than limit, or lacking, and fails if there are any.
 // A paused pipeline is not expected to run.
-func (s Status) CheckAge(limit time.Duration) error {
+func (s LakeStatus) CheckAge(limit time.Duration) error {
 	var overdue []string
 	for i, p := range s.Pipelines {
 		switch {

@@ -10,12 +10,12 @@ import (
 )
 
 // Plan does not call the function.
-func (t goTask) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Forecast, error) {
-	out, err := env.Foresee(ctx, t.goal(), 1)
+func (t goTask) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
+	out, err := env.PlanOutput(ctx, t.goal(), 1)
 	if err != nil {
-		return step.Forecast{}, err
+		return step.Plan{}, err
 	}
-	f := step.Forecast{Next: &out.Decision, Strategy: string(incremental.Rows), Reason: "the Go function runs on the changed rows"}
+	f := step.Plan{Next: &out.Decision, Strategy: string(incremental.Rows), Reason: "the Go function runs on the changed rows"}
 	if len(t.GroupBy) > 0 {
 		f.Strategy, f.Reason = string(incremental.Keys), "the Go function runs on the groups that have a changed row"
 	}
@@ -23,11 +23,7 @@ func (t goTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sche
 		f.Reason = step.Unchecked
 		return f, nil
 	}
-	r, err := t.bind(env, schemas[t.From])
-	if err != nil {
-		return f, err
-	}
-	w, err := out.Writer(r.made)
+	_, w, err := t.bind(env, schemas[t.From], out)
 	if err == nil {
 		f.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
 	}
@@ -36,16 +32,7 @@ func (t goTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sche
 
 func (t goTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
 	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, func(out *step.Output) (*table.Writer, string, error) {
-		r, err := t.bind(env, env.Input(t.From).Snapshot.Schema)
-		if err != nil {
-			return nil, "", err
-		}
-		w, err := out.Writer(r.made)
-		if err != nil {
-			return nil, "", err
-		}
-		rows, err := r.whole(ctx, out, w)
-		return w, rows, err
+		return t.whole(ctx, env, out)
 	})
 	return []step.Finding{finding}, err
 }

@@ -1,4 +1,4 @@
-package run
+package operate
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run"
 )
 
 // DefaultTolerance is how far apart, relative to their size, two floating-point numbers may be and count as equal.
@@ -38,12 +39,12 @@ func (v Verification) Err() error {
 }
 
 // Verify computes the outputs of the named pipelines, or all, again and compares. It writes nothing to the lake.
-func (r *Runner) Verify(ctx context.Context, names []string, o schedule.Options, tolerance float64) (Verification, error) {
+func Verify(ctx context.Context, r *run.Runner, names []string, o schedule.Options, tolerance float64) (Verification, error) {
 	v := Verification{Findings: []Finding{}}
 	if !(tolerance >= 0 && tolerance < 1) {
 		return v, fault.Usage.Errorf("--tolerance is %v, and must be at least 0 and below 1", tolerance)
 	}
-	pipelines, err := r.graph.Select(names)
+	pipelines, err := r.Graph.Select(names)
 	if err != nil {
 		return v, err
 	}
@@ -51,17 +52,15 @@ func (r *Runner) Verify(ctx context.Context, names []string, o schedule.Options,
 		return v, err
 	}
 	for _, nodes := range pipelines {
-		p := r.pipelines[nodes.Name]
+		p := r.Pipelines[nodes.Name]
 		for _, n := range nodes.Blocks {
-			findings := []step.Finding{step.Unverifiable(n.ID, "the block cannot be computed again")}
-			if task, ok := p.tasks[n.ID].(step.Verifier); ok {
-				err := r.inEnv(ctx, p, r.withSourceIfAny(ctx, p, n, o), schedule.Request{Options: o}, &schedule.Result{}, func(env *step.Env) (err error) {
-					findings, err = task.Verify(ctx, env, tolerance)
-					return err
-				})
-				if err != nil {
-					return v, r.publicError(fmt.Errorf("block %s: %w", n.ID, err)).Err()
-				}
+			var findings []step.Finding
+			err := r.InEnv(ctx, p, r.WithSourceIfAny(ctx, p, n, o), schedule.Request{Options: o}, &schedule.Result{}, func(env *step.Env) (err error) {
+				findings, err = p.Tasks[n.ID].Verify(ctx, env, tolerance)
+				return err
+			})
+			if err != nil {
+				return v, r.PublicError(fmt.Errorf("block %s: %w", n.ID, err)).Err()
 			}
 			for _, f := range findings {
 				v.Findings = append(v.Findings, Finding{Pipeline: p.Name, Finding: f})

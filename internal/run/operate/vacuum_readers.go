@@ -1,17 +1,16 @@
-package run
+package operate
 
 import (
 	"context"
 	"errors"
 	"maps"
 	"os"
-	"path"
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/location"
-	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -23,31 +22,24 @@ type Readers struct {
 	read map[string][]pipeline.Ref
 }
 
-// Readers reads the bookmarks of every pipeline in the lake.
-func (r *Runner) Readers(ctx context.Context) (*Readers, error) {
-	names, err := pipelineFolders(ctx, r.Lake.Store)
+// FindReaders reads the bookmarks of every pipeline in the lake.
+func FindReaders(ctx context.Context, r *run.Runner) (*Readers, error) {
+	// Another tool's bookmarks count too.
+	folders, err := r.Lake.Folders(ctx)
 	if err != nil {
 		return nil, err
 	}
 	readers := &Readers{read: map[string][]pipeline.Ref{}}
-	for _, name := range names {
-		// Another tool's bookmarks count too, whatever it calls its pipelines.
-		dir := "pipelines/" + name
-		folder := lake.Folder{Pipeline: name, Path: dir, Store: store.Sub(r.Lake.Store, dir)}
-		if readers.read[name], err = r.lastRead(ctx, folder); err != nil {
+	for _, folder := range folders {
+		if readers.read[folder.Pipeline], err = lastRead(ctx, r, folder); err != nil {
 			return nil, err
 		}
 	}
 	return readers, nil
 }
 
-func pipelineFolders(ctx context.Context, s store.Store) ([]string, error) {
-	folders, err := s.List(ctx, store.Range{Prefix: "pipelines/", Shallow: true, Folders: true})
-	return sqltext.Map(folders, func(f store.Info) string { return path.Base(f.Name) }), err
-}
-
 // lastRead returns versions that none of a pipeline's outputs is behind.
-func (r *Runner) lastRead(ctx context.Context, folder lake.Folder) ([]pipeline.Ref, error) {
+func lastRead(ctx context.Context, r *run.Runner, folder lake.Folder) ([]pipeline.Ref, error) {
 	success, generation, err := folder.LastSuccess(ctx)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,60 @@
+package transform
+
+import (
+	"context"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/table"
+)
+
+func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
+	out, err := env.PlanOutput(ctx, t.goal(), len(t.query.Tables))
+	if err != nil {
+		return step.Plan{}, err
+	}
+	f := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
+	switch {
+	case t.Spec().NeedsCluster && !env.Session.Traits().Remote:
+		return step.Plan{}, engine.ErrNeedsCluster
+	case !step.Known(schemas, t.query.Tables):
+		return f, nil
+	case t.runsNative(env):
+		f.Strategy, f.Reason = step.Reconcile, nativeRunsWhole
+		if err := t.query.DefineEmpty(ctx, env, schemas); err != nil {
+			return f, err
+		}
+		w, rows, err := t.wholeNative(ctx, env, out)
+		if err != nil {
+			return f, err
+		}
+		f.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
+		return f, env.Session.Check(ctx, rows)
+	}
+	plan, err := t.query.Analyze(ctx, env, schemas)
+	if err != nil {
+		return f, err
+	}
+	t.query.Describe(plan, t.into.Key, &f)
+	if !t.query.HasTree() {
+		return f, nil
+	}
+	w, err := writerFor(out, plan.Columns)
+	if err == nil {
+		f.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
+	}
+	return f, err
+}
+
+func (t sqlTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
+	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, func(out *step.Output) (*table.Writer, string, error) {
+		return t.whole(ctx, env, out)
+	})
+	if err == nil && finding.Verdict == step.Different && finding.Reason == "" && !t.runsNative(env) {
+		if plan, err := t.query.Analyze(ctx, env, env.Schemas()); err == nil && plan.OrderDependence() != "" {
+			finding.Reason = plan.OrderDependence() + " depends on the order of rows, so this may be only another choice among ties"
+		}
+	}
+	return []step.Finding{finding}, err
+}

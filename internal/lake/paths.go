@@ -1,0 +1,64 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/store"
+)
+
+// The folders of a lake.
+const (
+	tablesDir    = "tables/"
+	pipelinesDir = "pipelines/"
+	replicasDir  = "replicas"
+	scratchDir   = "scratch/"
+)
+
+// DefaultReplica is the SQLite file that a local lake's database sinks use, unless they are given another.
+const DefaultReplica = "replica.sqlite"
+
+// The folders of a pipeline.
+const (
+	bookmarksDir  = "bookmarks/"
+	runsDir       = "runs/"
+	reportsDir    = "reports/"
+	deliveriesDir = "deliveries/"
+)
+
+// TablePath names a table's folder within a lake.
+func TablePath(table string) string { return tablesDir + strings.ReplaceAll(table, ".", "/") }
+
+// ReportName names a file about a table's quality, within the pipeline's folder.
+func ReportName(table, file string) string { return reportsDir + table + "/" + file }
+
+// ManifestName names the list of the files in a table's delivery, within the pipeline's folder.
+func ManifestName(table string, digest int64) string {
+	return fmt.Sprintf("%s%s/%016x.json", deliveriesDir, table, digest)
+}
+
+// PositionName names a target's position within Lake.Replicas.
+func PositionName(target int64) string { return fmt.Sprintf("%016x.json", target) }
+
+// Folders returns the folder of every pipeline in the lake, whatever tool wrote it and however it is named.
+func (l *Lake) Folders(ctx context.Context) ([]Folder, error) {
+	found, err := l.Store.List(ctx, store.Range{Prefix: pipelinesDir, Shallow: true, Folders: true})
+	return sqltext.Map(found, func(f store.Info) Folder { return l.folder(path.Base(f.Name)) }), err
+}
+
+func (l *Lake) folder(pipeline string) Folder {
+	return Folder{Pipeline: pipeline, Path: pipelinesDir + pipeline, Store: store.Sub(l.Store, pipelinesDir+pipeline)}
+}
+
+// Reports lists the files of every pipeline's reports, by their names in the lake.
+func (l *Lake) Reports(ctx context.Context) ([]store.Info, error) {
+	files, err := l.Store.List(ctx, store.Range{Prefix: pipelinesDir})
+	return slices.DeleteFunc(files, func(f store.Info) bool {
+		_, inFolder, _ := strings.Cut(strings.TrimPrefix(f.Name, pipelinesDir), "/")
+		return !strings.HasPrefix(inFolder, reportsDir)
+	}), err
+}
