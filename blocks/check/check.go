@@ -8,14 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/rule"
 )
 
@@ -29,24 +27,17 @@ func (c Check) Definition() rule.Rule { return c.rule }
 
 // SQL passes the rows for which the predicate is true. One that gives NULL fails. It may query other tables.
 func SQL(name, predicate string) Check {
-	return condition(name, func(_, _ string) string { return predicate })
+	return condition(name, rule.Condition{Kind: rule.Predicate, Values: []string{predicate}})
 }
 
 // NotNull passes the rows that have a value in the column.
 func NotNull(column string) Check {
-	return SQL(column+" is present", sqltext.Name(column)+" IS NOT NULL")
+	return condition(column+" is present", rule.Condition{Kind: rule.NotNull, Columns: []string{column}})
 }
 
 // Range passes numbers from low to high, both included. Either may be infinite.
 func Range(column string, low, high float64) Check {
-	number := func(f float64) string {
-		if math.IsInf(f, 0) {
-			return "CAST(" + sqltext.Text(strings.TrimPrefix(fmt.Sprint(f), "+")+"inity") + " AS DOUBLE)"
-		}
-		return strconv.FormatFloat(f, 'f', -1, 64)
-	}
-	c := wherePresent(column, fmt.Sprintf("is between %v and %v", low, high),
-		fmt.Sprintf("%[1]s >= %[2]s AND %[1]s <= %[3]s", sqltext.Name(column), number(low), number(high)))
+	c := condition(fmt.Sprintf("%s is between %v and %v", column, low, high), rule.Condition{Kind: rule.Range, Columns: []string{column}, Low: low, High: high})
 	if !(low <= high) {
 		c.rule.Err = errors.New("no number lies in its range")
 	}
@@ -55,8 +46,7 @@ func Range(column string, low, high float64) Check {
 
 // In passes the values that, as text, are among those given.
 func In(column string, values ...string) Check {
-	c := wherePresent(column, "is one of "+strings.Join(values, ", "),
-		fmt.Sprintf("CAST(%s AS STRING) IN (%s)", sqltext.Name(column), sqltext.List(sqltext.Map(values, sqltext.Text))))
+	c := condition(column+" is one of "+strings.Join(values, ", "), rule.Condition{Kind: rule.In, Columns: []string{column}, Values: slices.Clone(values)})
 	if len(values) == 0 {
 		c.rule.Err = errors.New("it lists no values")
 	}
@@ -65,18 +55,14 @@ func In(column string, values ...string) Check {
 
 // Pattern passes the values that, as text, match a regular expression from start to end. The syntax is Go's.
 func Pattern(column, expression string) Check {
-	c := wherePresent(column, "matches "+expression,
-		fmt.Sprintf("regexp_full_match(CAST(%s AS STRING), %s)", sqltext.Name(column), sqltext.Text(expression)))
+	c := condition(column+" matches "+expression, rule.Condition{Kind: rule.Pattern, Columns: []string{column}, Values: []string{expression}})
 	_, c.rule.Err = regexp.Compile(expression)
 	return c
 }
 
 // Unique fails every row that shares its values in the columns with another.
 func Unique(columns ...string) Check {
-	c := condition(strings.Join(columns, ", ")+" is unique", func(table, row string) string {
-		return fmt.Sprintf("NOT EXISTS (SELECT 1 FROM (SELECT %[1]s FROM %[2]s GROUP BY %[1]s HAVING count(*) > 1) AS _atlas_other WHERE %[3]s)",
-			sqltext.Names(columns), table, equal(row, columns, columns))
-	})
+	c := condition(strings.Join(columns, ", ")+" is unique", rule.Condition{Kind: rule.Unique, Columns: columns})
 	if len(columns) == 0 {
 		c.rule.Err = errors.New("it lists no columns")
 	}
@@ -85,10 +71,8 @@ func Unique(columns ...string) Check {
 
 // References passes the values that occur in a column of another table, which becomes an input of the block.
 func References(column, table, tableColumn string) Check {
-	return condition(fmt.Sprintf("%s is in %s.%s", column, table, tableColumn), func(_, row string) string {
-		return fmt.Sprintf("%s IS NULL OR EXISTS (SELECT 1 FROM %s AS _atlas_other WHERE %s)",
-			sqltext.Name(column), sqltext.Table(table), equal(row, []string{column}, []string{tableColumn}))
-	})
+	return condition(fmt.Sprintf("%s is in %s.%s", column, table, tableColumn),
+		rule.Condition{Kind: rule.References, Columns: []string{column}, Table: table, Values: []string{tableColumn}})
 }
 
 // Func passes the rows for which a Go function returns true. The function sees the rows in batches of any
@@ -135,18 +119,6 @@ func (c Check) FailAbove(share float64) Check {
 	return c
 }
 
-func condition(name string, sql func(table, row string) string) Check {
-	return Check{rule.Rule{Name: name, Action: rule.Drop, Condition: sql}}
-}
-
-func wherePresent(column, claim, predicate string) Check {
-	return SQL(column+" "+claim, sqltext.Name(column)+" IS NULL OR "+predicate)
-}
-
-func equal(row string, own, other []string) string {
-	terms := make([]string, len(own))
-	for i := range own {
-		terms[i] = fmt.Sprintf("_atlas_other.%s = %s.%s", sqltext.Name(other[i]), row, sqltext.Name(own[i]))
-	}
-	return strings.Join(terms, " AND ")
+func condition(name string, c rule.Condition) Check {
+	return Check{rule.Rule{Name: name, Action: rule.Drop, Condition: &c}}
 }

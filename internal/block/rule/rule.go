@@ -27,9 +27,8 @@ type Rule struct {
 	Action Action
 	// Limit, if set, is the share of the table's rows that may fail before the run does.
 	Limit *float64
-	// Condition returns SQL that is true for a good row of the table, which is given by its quoted name.
-	// row is the name under which the row's columns can be reached from a subquery.
-	Condition func(table, row string) string
+	// Condition is what a good row meets, where SQL can say so.
+	Condition *Condition
 	// Func says of each row whether it is good. Version stands for its code in fingerprints.
 	Func    func(ctx context.Context, rows arrow.Record) ([]bool, error)
 	Version string

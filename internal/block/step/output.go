@@ -22,7 +22,8 @@ var ErrBehind = errors.New("another writer got in the way of the backfill")
 // Goal is what a block wants an output to be.
 type Goal struct {
 	Table pipeline.Table
-	// Definition lists whatever, besides Table and the inputs, determines the rows.
+	// Definition lists whatever, besides Table and the inputs, determines the rows. Lakes hold its hash,
+	// so it comes from the declaration alone, and its spelling never changes.
 	Definition []string
 	// Volatile, if set, says why the rows may differ although no input has changed.
 	Volatile string

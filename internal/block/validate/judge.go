@@ -47,7 +47,7 @@ func NewJudge(ctx context.Context, parser engine.Parser, from string, rules []ru
 		case slices.ContainsFunc(rules[:i], func(other rule.Rule) bool { return other.Name == r.Name }):
 			return nil, fmt.Errorf("two checks are named %q: rename one with Named", r.Name)
 		case r.Condition != nil:
-			condition := r.Condition(sqltext.Table(from), row)
+			condition := r.Condition.SQL(from, row)
 			if root, err := tree.Parse(ctx, parser, "SELECT "+condition); err != nil {
 				return nil, fmt.Errorf("check %q: %w", r.Name, err)
 			} else if len(root.Items("select_list")) != 1 || root.Get("from_table").Type() != "EMPTY" {

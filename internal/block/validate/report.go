@@ -76,7 +76,7 @@ func (v *Verdicts) samples(ctx context.Context, env *step.Env, condition string)
 func (v *Verdicts) mentioned(r rule.Rule) []string {
 	text := r.Name + " " + r.Version
 	if r.Condition != nil {
-		text = r.Condition("", "")
+		text = r.Condition.SQL("", "")
 	}
 	text = strings.ToLower(text)
 	return slices.DeleteFunc(v.columns.Names(), func(column string) bool {

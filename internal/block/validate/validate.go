@@ -55,11 +55,7 @@ func (t *task) Spec() step.Spec {
 }
 
 func (t *task) goal(of pipeline.Table) step.Goal {
-	definition := []string{"validate", t.judge.query.SQL}
-	for _, r := range t.Rules {
-		definition = append(definition, r.Name, r.Outcome(), r.Version)
-	}
-	return step.Goal{Table: of, Definition: definition, Volatile: t.judge.query.Volatile}
+	return step.Goal{Table: of, Definition: append([]string{"validate"}, rule.Fingerprint(t.From, t.Rules)...), Volatile: t.judge.query.Volatile}
 }
 
 // run is one execution of the task. The two outputs usually need the same verdicts, which are then computed once.
