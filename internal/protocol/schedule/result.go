@@ -143,6 +143,9 @@ func (r *Result) Note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
+// Warn adds a remark that somebody should act on.
+func (r *Result) Warn(format string, args ...any) { r.Note("warning: "+format, args...) }
+
 // Find notes the version at which the block found an output.
 func (r *Result) Find(table string, version int64) {
 	if r.Found == nil {
