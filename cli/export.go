@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,9 +10,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
@@ -81,24 +79,14 @@ func (a *app) export(ctx context.Context, from store.Store, objects []store.Info
 	} else if len(entries) > 0 {
 		return fault.Usage.Errorf("%s is not empty: export into a new folder", dir)
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	downloads, ctx := errgroup.WithContext(ctx)
-	downloads.SetLimit(parallelDownloads)
 	var total exported
 	for _, o := range objects {
 		total.Files, total.Bytes = total.Files+1, total.Bytes+o.Size
-		downloads.Go(func() error {
-			if err := download(ctx, from, o.Name, root); err != nil {
-				return fmt.Errorf("export %s: %w", o.Name, err)
-			}
-			return nil
-		})
 	}
-	if err := downloads.Wait(); err != nil {
+	// A store reads no name that would lead outside dir.
+	if err := parallel.Each(ctx, parallelDownloads, objects, func(ctx context.Context, o store.Info) error {
+		return store.Copy(ctx, from, o.Name, filepath.Join(dir, o.Name))
+	}); err != nil {
 		return err
 	}
 	if a.json {
@@ -106,22 +94,4 @@ func (a *app) export(ctx context.Context, from store.Store, objects []store.Info
 	}
 	fmt.Fprintf(a.stdout, "copied %d files, %d bytes, to %s\n", total.Files, total.Bytes, dir)
 	return nil
-}
-
-func download(ctx context.Context, from store.Store, name string, into *os.Root) error {
-	content, _, err := from.Get(ctx, name, store.Current)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	name = filepath.FromSlash(name)
-	if err := into.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-		return err
-	}
-	file, err := into.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }

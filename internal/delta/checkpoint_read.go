@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/store"
 )
@@ -74,26 +73,22 @@ func (t *Table) sidecarNames(actions []action) ([]string, error) {
 }
 
 func (t *Table) readParts(ctx context.Context, names []string) ([]action, error) {
-	parts := make([][]action, len(names))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelism)
-	for i, name := range names {
-		g.Go(func() error {
-			data, _, err := store.Read(ctx, t.store, name)
-			if err != nil {
-				return err
-			}
-			parse := parseCheckpoint
-			if strings.HasSuffix(name, ".json") {
-				parse = parseActions
-			}
-			if parts[i], err = parse(data); err != nil {
-				return corrupt(name, err)
-			}
-			return nil
-		})
-	}
-	if err := g.Wait(); err != nil {
+	parts, err := parallel.Map(ctx, parallelism, names, func(ctx context.Context, name string) ([]action, error) {
+		data, _, err := store.Read(ctx, t.store, name)
+		if err != nil {
+			return nil, err
+		}
+		parse := parseCheckpoint
+		if strings.HasSuffix(name, ".json") {
+			parse = parseActions
+		}
+		actions, err := parse(data)
+		if err != nil {
+			return nil, corrupt(name, err)
+		}
+		return actions, nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	return slices.Concat(parts...), nil

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -190,12 +190,7 @@ func (t *Table) feedParts(ctx context.Context, c *Commit, o *origins) ([]FeedPar
 			of(a.Path).added = &a.File
 		}
 	}
-	g, groupCtx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelism)
-	for _, change := range changes {
-		g.Go(func() error { return t.resolve(groupCtx, c, change) })
-	}
-	if err := g.Wait(); err != nil {
+	if err := parallel.Each(ctx, parallelism, changes, func(ctx context.Context, change *fileChange) error { return t.resolve(ctx, c, change) }); err != nil {
 		return nil, err
 	}
 	for _, change := range changes {

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -234,12 +233,7 @@ func vacuumable(name string, named bool, s *Snapshot, nested map[string]bool) bo
 func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
 
 func (t *Table) deleteAll(ctx context.Context, objects []store.Info) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelism)
-	for _, o := range objects {
-		g.Go(func() error { return t.store.Delete(ctx, o.Name, store.Current) })
-	}
-	err := g.Wait()
+	err := parallel.Each(ctx, parallelism, objects, func(ctx context.Context, o store.Info) error { return t.store.Delete(ctx, o.Name, store.Current) })
 	for _, o := range objects {
 		if folder := writeFolder.FindString(o.Name); folder != "" {
 			store.RemoveEmpty(t.store, folder, o.Name)

@@ -10,16 +10,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
 )
 
-const (
-	// maxBookmarkSize is far above any version number with white space around it.
-	maxBookmarkSize = 256
-	// requests is how many small objects are read or written at once.
-	requests = 16
-)
+// maxBookmarkSize is far above any version number with white space around it.
+const maxBookmarkSize = 256
 
 // Bookmarks reads every file of the bookmarks folder, by its name there.
 func (f Folder) Bookmarks(ctx context.Context) (map[string]schedule.Bookmark, error) {
@@ -27,16 +24,8 @@ func (f Folder) Bookmarks(ctx context.Context) (map[string]schedule.Bookmark, er
 	if err != nil {
 		return nil, err
 	}
-	read := make([]*schedule.Bookmark, len(files))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requests)
-	for i, file := range files {
-		group.Go(func() (err error) {
-			read[i], err = f.bookmark(ctx, file)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	read, err := parallel.Map(ctx, parallel.Requests, files, f.bookmark)
+	if err != nil {
 		return nil, err
 	}
 	marks := map[string]schedule.Bookmark{}
@@ -77,7 +66,7 @@ func (f Folder) Advance(ctx context.Context, read map[string]schedule.Bookmark, 
 		}
 	}
 	var group errgroup.Group
-	group.SetLimit(requests)
+	group.SetLimit(parallel.Requests)
 	for table, version := range versions {
 		expect := store.Absent
 		if mark, ok := read[table]; ok {

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/store"
 )
 
@@ -72,15 +71,10 @@ func (f Folder) Manifests(ctx context.Context) (map[string][]store.Info, error) 
 
 // Remove deletes listed files, except those that have changed since.
 func (f Folder) Remove(ctx context.Context, files []store.Info) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requests)
-	for _, file := range files {
-		group.Go(func() error {
-			if err := f.Store.Delete(ctx, file.Name, file.Generation); !errors.Is(err, store.ErrPrecondition) {
-				return err
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return parallel.Each(ctx, parallel.Requests, files, func(ctx context.Context, file store.Info) error {
+		if err := f.Store.Delete(ctx, file.Name, file.Generation); !errors.Is(err, store.ErrPrecondition) {
+			return err
+		}
+		return nil
+	})
 }

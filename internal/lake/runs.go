@@ -14,9 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-const (
-	lastSuccessFile = "last-success.json"
-)
+const lastSuccessFile = "last-success.json"
 
 var runID = regexp.MustCompile(`^[0-9]{8}T[0-9]{9}Z-[a-z0-9]{6}$`)
 

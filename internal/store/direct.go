@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -11,16 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/atlas/atlas/internal/base/parallel"
 )
 
 // This file serves objects that other machines read and write directly, under their URIs.
 
-const (
-	parallelRequests = 16
-	// listAbove is the number of objects from which one listing is cheaper than a request for each.
-	listAbove = 64
-)
+// listAbove is the number of objects from which one listing is cheaper than a request for each.
+const listAbove = 64
 
 // Tails is the part of a store that reads the end of an object without the rest.
 // A wrapper passes it on through Tail. One that does not is still correct, but reads it all.
@@ -106,18 +102,9 @@ func Exist(ctx context.Context, s Store, names []string) error {
 	if len(names) > listAbove {
 		return look(ctx, Range{From: slices.Min(names)}, names...)
 	}
-	return inParallel(ctx, names, func(ctx context.Context, name string) error {
+	return parallel.Each(ctx, parallel.Requests, names, func(ctx context.Context, name string) error {
 		return look(ctx, Range{Prefix: name, Shallow: true}, name)
 	})
-}
-
-func inParallel(ctx context.Context, names []string, each func(ctx context.Context, name string) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
-	for _, name := range names {
-		group.Go(func() error { return each(ctx, name) })
-	}
-	return group.Wait()
 }
 
 // RemoveFolder deletes a folder and all in it.
@@ -132,11 +119,7 @@ func RemoveFolder(ctx context.Context, s Store, folder string) error {
 	if isFolder(s) {
 		return Describe(os.RemoveAll(filepath.Join(s.URI(), folder)), "deleting", s, folder)
 	}
-	names := make([]string, len(infos))
-	for i, info := range infos {
-		names[i] = info.Name
-	}
-	return inParallel(ctx, names, func(ctx context.Context, name string) error { return s.Delete(ctx, name, Current) })
+	return parallel.Each(ctx, parallel.Requests, infos, func(ctx context.Context, o Info) error { return s.Delete(ctx, o.Name, Current) })
 }
 
 // Folder marks a store that is just what its path holds. A wrapper is none, since it may keep writes from that folder.
@@ -155,20 +138,25 @@ func Download(ctx context.Context, s Store, name, localPath string) (string, err
 	if own, err := Locate(ctx, s, name); own != "" || err != nil {
 		return own, err
 	}
-	r, _, err := s.Get(ctx, name, Current)
+	return localPath, Copy(ctx, s, name, localPath)
+}
+
+// Copy writes an object to a file, making its folder. The file gets the object's time, which may be that of a commit.
+func Copy(ctx context.Context, s Store, name, localPath string) error {
+	r, info, err := s.Get(ctx, name, Current)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer r.Close()
+	if err := os.MkdirAll(filepath.Dir(localPath), 0o777); err != nil {
+		return err
+	}
 	f, err := os.Create(localPath)
 	if err != nil {
-		return "", err
+		return err
 	}
 	_, err = io.Copy(f, r)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return "", fmt.Errorf("downloading %s: %w", URIOf(s, name), err)
-	}
-	return localPath, nil
+	return Describe(errors.Join(err, f.Close(), os.Chtimes(localPath, info.Modified, info.Modified)), "downloading", s, name)
 }
 
 // RemoveEmpty removes the empty folders above a deleted object, up to and including top, which ends in a slash.

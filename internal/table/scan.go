@@ -3,10 +3,11 @@ package table
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
@@ -106,24 +107,13 @@ func (t *Table) deleted(f delta.File) *roaring64.Bitmap {
 }
 
 func (t *Table) loadVectors(ctx context.Context, files []member) error {
-	loaded := make([]*roaring64.Bitmap, len(files))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(transfers)
-	for i, m := range files {
-		if m.DeletionVector != nil && t.deleted(m.File) == nil {
-			group.Go(func() (err error) {
-				loaded[i], err = t.Log.Deleted(ctx, m.File)
-				return err
-			})
-		}
-	}
-	if err := group.Wait(); err != nil {
+	files = slices.DeleteFunc(slices.Clone(files), func(m member) bool { return m.DeletionVector == nil || t.deleted(m.File) != nil })
+	loaded, err := parallel.Map(ctx, transfers, filesOf(files), t.Log.Deleted)
+	if err != nil {
 		return fmt.Errorf("table %s: %w", t.Name, err)
 	}
 	for i, m := range files {
-		if loaded[i] != nil {
-			t.vectors[vectorOf{m.Path, *m.DeletionVector}] = loaded[i]
-		}
+		t.vectors[vectorOf{m.Path, *m.DeletionVector}] = loaded[i]
 	}
 	return nil
 }

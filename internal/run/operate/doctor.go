@@ -8,8 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
@@ -53,18 +52,12 @@ func Doctor(ctx context.Context, r *run.Runner, names []string, o schedule.Optio
 	for _, p := range pipelines {
 		probes = append(probes, probesOf(r, p, o)...)
 	}
-	found := make([][]Check, len(probes))
-	var group errgroup.Group
-	group.SetLimit(schedule.DefaultParallel)
-	for i, try := range probes {
-		group.Go(func() error {
-			limited, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("no answer within %s: check the address and the network", probeTimeout))
-			defer cancel()
-			found[i] = try(limited)
-			return context.Cause(ctx)
-		})
-	}
-	if err := group.Wait(); err != nil {
+	found, err := parallel.Map(ctx, schedule.DefaultParallel, probes, func(ctx context.Context, try probe) ([]Check, error) {
+		limited, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("no answer within %s: check the address and the network", probeTimeout))
+		defer cancel()
+		return try(limited), context.Cause(ctx)
+	})
+	if err != nil {
 		return Diagnosis{}, err
 	}
 	d := Diagnosis{Format: schedule.Format, Lake: r.Lake.URI(), Status: schedule.Succeeded}

@@ -3,23 +3,20 @@ package preview
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/location"
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/backend"
 )
-
-// copies is how many objects are copied at once.
-const copies = 16
 
 // checkKeep refuses a place to keep a lake in, unless it is a local folder, new or empty, outside the given lake.
 // It returns the absolute path.
@@ -82,34 +79,11 @@ func (p *Past) keep(ctx context.Context, s store.Store, dir string, names map[st
 		}
 	}
 	p.mutex.Unlock()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(copies)
-	for name, needed := range names {
-		group.Go(func() error {
-			if err := copyObject(ctx, s, name, dir); needed || !errors.Is(err, store.ErrNotFound) {
-				return err
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
-
-// copyObject keeps the object's time, which is that of a commit. A store reads no name that would lead outside dir.
-func copyObject(ctx context.Context, s store.Store, name, dir string) error {
-	r, info, err := s.Get(ctx, name, store.Current)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	path := filepath.Join(dir, filepath.FromSlash(name))
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	f, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, r)
-	return errors.Join(err, f.Close(), os.Chtimes(path, info.Modified, info.Modified))
+	// A store reads no name that would lead outside dir.
+	return parallel.Each(ctx, parallel.Requests, slices.Collect(maps.Keys(names)), func(ctx context.Context, name string) error {
+		if err := store.Copy(ctx, s, name, filepath.Join(dir, name)); names[name] || !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		return nil
+	})
 }
