@@ -107,7 +107,7 @@ func verdictsOf(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	t.Helper()
 	verdicts := map[string]step.Verdict{}
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := operate.Verify(t.Context(), r, nil, l.Options(schedule.Options{}), operate.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, nil, l.Options(schedule.Options{}), table.DefaultTolerance)
 		for _, f := range v.Findings {
 			verdicts[f.Target] = f.Verdict
 		}

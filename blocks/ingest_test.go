@@ -18,6 +18,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/operate"
+	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
 )
 
@@ -46,7 +47,7 @@ func verdicts(t *testing.T, l *harness.Lake) map[string]step.Verdict {
 	t.Helper()
 	found := map[string]step.Verdict{}
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := operate.Verify(t.Context(), r, nil, l.Options(schedule.Options{}), operate.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, nil, l.Options(schedule.Options{}), table.DefaultTolerance)
 		for _, f := range v.Findings {
 			found[f.Target] = f.Verdict
 		}

@@ -39,7 +39,7 @@ func TestVerifyComparesWithTheVersionsThatWereRead(t *testing.T) {
 	_, err = db.Exec("UPDATE out SET third = 0 WHERE id = 1")
 	require.NoError(t, err)
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := operate.Verify(t.Context(), r, nil, schedule.Options{}, operate.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, nil, schedule.Options{}, table.DefaultTolerance)
 		require.NoError(t, err)
 		table, replica := v.Findings[0], v.Findings[1]
 		assert.Equal(t, [4]int64{2, 1, 1, 1}, [4]int64{table.Missing, table.Extra, replica.Missing, replica.Extra})

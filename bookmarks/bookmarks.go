@@ -32,8 +32,8 @@ func Read(ctx context.Context, lakeURI, pipeline string) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{Versions: map[string]int64{}}
-	if s.folder, err = l.Folder(pipeline); err != nil {
+	s := &Set{Versions: map[string]int64{}, folder: l.Folder(pipeline)}
+	if err := lake.CheckPipelineName(pipeline); err != nil {
 		return nil, err
 	}
 	if s.read, err = s.folder.Bookmarks(ctx); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/operate"
+	"github.com/atlas/atlas/internal/table"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -33,7 +34,7 @@ Compare each replica with the table version that it was loaded from. Nothing is 
 	}
 	a.sourceFlag(cmd)
 	a.engineFlag(cmd)
-	cmd.Flags().Float64Var(&tolerance, "tolerance", operate.DefaultTolerance, "how far apart floating-point numbers may be, relative to their size")
+	cmd.Flags().Float64Var(&tolerance, "tolerance", table.DefaultTolerance, "how far apart floating-point numbers may be, relative to their size")
 	return cmd
 }
 

@@ -2,7 +2,6 @@ package pipelinetest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/run"
-	"github.com/atlas/atlas/internal/run/operate"
 	"github.com/atlas/atlas/internal/sql/incremental"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
@@ -36,8 +34,8 @@ func (l *Lake) Put(name, query string, key ...string) {
 		if err != nil {
 			return err
 		}
-		t, base, err := open(ctx, r.Lake, ws, name)
-		if err != nil && !errors.Is(err, delta.ErrNoTable) {
+		log, base, err := r.Lake.Latest(ctx, name)
+		if err != nil {
 			return err
 		}
 		if len(key) > 0 {
@@ -45,29 +43,9 @@ func (l *Lake) Put(name, query string, key ...string) {
 		} else if base != nil {
 			decl.Key = table.Key(base)
 		}
-		return put(ctx, ws.Session, t, decl, base, rows)
+		return ws.Open(name, log).Put(ctx, decl, base, rows, false)
 	}))
 	l.given = append(l.given, name)
-}
-
-func put(ctx context.Context, session engine.Session, t *table.Table, decl pipeline.Table, base *delta.Snapshot, rows string) error {
-	columns, err := session.Describe(ctx, rows)
-	if err != nil {
-		return err
-	}
-	s, err := engine.SchemaOf(columns)
-	if err != nil {
-		return err
-	}
-	w, err := t.Writer(decl, base, s)
-	if err != nil {
-		return err
-	}
-	pending, err := w.Reconcile(ctx, w.Conform(rows, columns), false)
-	if err == nil {
-		_, err = pending.Commit(ctx, nil, "")
-	}
-	return err
 }
 
 // Rows returns the rows of a table, or of a SELECT over tables. Each is its values as text with "|" between them,
@@ -153,7 +131,7 @@ func compare(ctx context.Context, ws *table.Workspace, batch, own *lake.Lake, na
 	if !want.Schema.Equal(have.Schema) {
 		return fmt.Sprintf("it has the columns %s, and not %s", have.Schema, want.Schema), nil
 	}
-	c, err := ws.Compare(ctx, want.Schema, expected, found, operate.DefaultTolerance)
+	c, err := ws.Compare(ctx, want.Schema, expected, found, table.DefaultTolerance)
 	if err != nil || c.Missing+c.Extra == 0 {
 		return "", err
 	}
@@ -173,25 +151,15 @@ func (l *Lake) inWorkspace(work func(context.Context, *run.Runner, *table.Worksp
 	})
 }
 
-// open returns the table even with an error that wraps delta.ErrNoTable.
-func open(ctx context.Context, from *lake.Lake, ws *table.Workspace, name string) (*table.Table, *delta.Snapshot, error) {
-	log, err := from.Table(ctx, name)
-	if err != nil {
-		return nil, nil, err
-	}
-	snap, err := log.Latest(ctx)
-	if err != nil {
-		return ws.Open(name, log), nil, fmt.Errorf("table %s: %w", name, err)
-	}
-	return ws.Open(name, log), snap, nil
-}
-
 func read(ctx context.Context, from *lake.Lake, ws *table.Workspace, name string) (*delta.Snapshot, string, error) {
-	t, snap, err := open(ctx, from, ws, name)
+	log, snap, err := from.Latest(ctx, name)
+	if err == nil && snap == nil {
+		err = fmt.Errorf("table %s: %w at %s", name, delta.ErrNoTable, log.Store().URI())
+	}
 	if err != nil {
 		return nil, "", err
 	}
-	rows, err := t.Rows(ctx, snap)
+	rows, err := ws.Open(name, log).Rows(ctx, snap)
 	return snap, rows, err
 }
 

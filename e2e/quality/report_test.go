@@ -100,8 +100,7 @@ func TestTrendCostsTheSameWhateverTheHistory(t *testing.T) {
 		return call()
 	}), nil)
 	require.NoError(t, err)
-	folder, err := root.Folder("p")
-	require.NoError(t, err)
+	folder := root.Folder("p")
 	// save returns how many bars the page's charts have each.
 	save := func(run string) int {
 		name, err := report.Save(t.Context(), folder, report.Report{Kind: report.Validate, Run: run, Table: good})

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -81,6 +82,19 @@ func (l *Lake) Table(ctx context.Context, name string) (*delta.Table, error) {
 	return l.remember(store.Sub(l.Store, TablePath(name))), nil
 }
 
+// Latest returns the log of the named table and its latest snapshot, which is nil if there is no such table.
+func (l *Lake) Latest(ctx context.Context, name string) (*delta.Table, *delta.Snapshot, error) {
+	log, err := l.Table(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	snap, err := log.Latest(ctx)
+	if err != nil && !errors.Is(err, delta.ErrNoTable) {
+		return nil, nil, fmt.Errorf("table %s: %w", name, err)
+	}
+	return log, snap, nil
+}
+
 // IsExternal reports whether a table is declared with a URI.
 func (l *Lake) IsExternal(name string) bool { return l.external[name] != "" }
 
@@ -110,12 +124,9 @@ type Folder struct {
 	Store store.Store
 }
 
-// Folder returns the named pipeline's folder.
-func (l *Lake) Folder(pipeline string) (Folder, error) {
-	if err := CheckPipelineName(pipeline); err != nil {
-		return Folder{}, err
-	}
-	return l.folder(pipeline), nil
+// Folder returns the folder of a pipeline, whose name must have been checked.
+func (l *Lake) Folder(pipeline string) Folder {
+	return Folder{Pipeline: pipeline, Path: pipelinesDir + pipeline, Store: store.Sub(l.Store, pipelinesDir+pipeline)}
 }
 
 // Replicas returns the folder of the positions of targets that have no place for one. It belongs to no pipeline.

@@ -47,11 +47,7 @@ func PositionName(target int64) string { return fmt.Sprintf("%016x.json", target
 // Folders returns the folder of every pipeline in the lake, whatever tool wrote it and however it is named.
 func (l *Lake) Folders(ctx context.Context) ([]Folder, error) {
 	found, err := l.Store.List(ctx, store.Range{Prefix: pipelinesDir, Shallow: true, Folders: true})
-	return sqltext.Map(found, func(f store.Info) Folder { return l.folder(path.Base(f.Name)) }), err
-}
-
-func (l *Lake) folder(pipeline string) Folder {
-	return Folder{Pipeline: pipeline, Path: pipelinesDir + pipeline, Store: store.Sub(l.Store, pipelinesDir+pipeline)}
+	return sqltext.Map(found, func(f store.Info) Folder { return l.Folder(path.Base(f.Name)) }), err
 }
 
 // Reports lists the files of every pipeline's reports, by their names in the lake.

@@ -3,15 +3,12 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/block/step"
-	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
@@ -19,12 +16,9 @@ import (
 )
 
 // begin takes the lease, reads the bookmarks, pins the inputs and starts the record.
-func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Request, own *inProcess) (schedule.Response, error) {
+func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Request, own *inProcess) (_ schedule.Response, err error) {
 	o := request.Options
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil {
-		return schedule.Response{}, err
-	}
+	folder := r.Lake.Folder(p.Name)
 	run := &schedule.Run{Header: schedule.Header{Pipeline: p.Name, Mode: o.Mode(), Lake: r.Lake.URI(), Revision: r.Revision(o)}}
 	if err := r.preflight(ctx, p, request); err != nil {
 		return schedule.Response{}, err
@@ -86,12 +80,8 @@ func (r *Runner) recordEarlyFailure(ctx context.Context, folder lake.Folder, run
 
 // isPaused reports whether the pipeline is known not to run, so that what it lacks does not matter.
 func (r *Runner) isPaused(ctx context.Context, p *Pipeline, o schedule.Options) bool {
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil || o.DryRun {
-		return false
-	}
-	pause, _ := folder.Paused(ctx)
-	return pause != nil
+	pause, _ := r.Lake.Folder(p.Name).Paused(ctx)
+	return pause != nil && !o.DryRun
 }
 
 func recordOf(run *schedule.Run, o schedule.Options) schedule.Record {
@@ -129,20 +119,16 @@ func (r *Runner) preflight(ctx context.Context, first *Pipeline, request schedul
 
 // Latest pins a table that must exist.
 func (r *Runner) Latest(ctx context.Context, name string) (pipeline.Ref, error) {
-	log, err := r.Lake.Table(ctx, name)
+	log, snap, err := r.Lake.Latest(ctx, name)
 	if err != nil {
 		return pipeline.Ref{}, err
 	}
-	snap, err := log.Latest(ctx)
-	if errors.Is(err, delta.ErrNoTable) {
+	if snap == nil {
 		remedy := "no block writes it, so check its name and --lake"
 		if writer := r.Writer(name); writer != "" {
 			remedy = "run the pipeline " + writer + " first"
 		}
 		return pipeline.Ref{}, fault.Usage.Errorf("unknown table %s: there is none at %s; %s", name, log.Store().URI(), remedy)
-	}
-	if err != nil {
-		return pipeline.Ref{}, fmt.Errorf("table %s: %w", name, err)
 	}
 	return step.RefOf(name, log, snap), nil
 }

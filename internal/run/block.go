@@ -43,10 +43,7 @@ func (r *Runner) Block(ctx context.Context, p *Pipeline, request schedule.Reques
 }
 
 func (r *Runner) runBlock(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result) (err error) {
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil {
-		return err
-	}
+	folder := r.Lake.Folder(p.Name)
 	ctx, stop := keepLease(ctx, folder, request.Run)
 	defer stop()
 	defer func() { err = Stopped(ctx, err) }()
@@ -117,7 +114,7 @@ func (r *Runner) InEnv(ctx context.Context, p *Pipeline, node schedule.Node, req
 	defer func() { failure = withRemedy(failure, node) }()
 	return r.InWorkspaceOn(ctx, engines.Of(node.ID), func(ws *table.Workspace) (err error) {
 		env := &step.Env{
-			Workspace: ws, Parser: r.engine, Lake: r.Lake, RunID: lake.NewRunID(time.Now()),
+			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
 			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay,
 		}
 		if run := request.Run; run != nil {
@@ -125,9 +122,6 @@ func (r *Runner) InEnv(ctx context.Context, p *Pipeline, node schedule.Node, req
 				return err
 			}
 			env.RunID, env.Marks = run.ID, &run.Marks
-		}
-		if env.Folder, err = r.Lake.Folder(p.Name); err != nil {
-			return err
 		}
 		if node.UsesSource {
 			if env.Source, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {

@@ -22,10 +22,7 @@ func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Reque
 	if err := lake.CheckRunID(request.Run.ID); err != nil {
 		return nil, err
 	}
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil {
-		return nil, err
-	}
+	folder := r.Lake.Folder(p.Name)
 	defer release(ctx, folder, request.Run)
 	record := recordOf(request.Run, request.Options)
 	record.Blocks, record.Finished = request.Results, time.Now().UTC()

@@ -164,7 +164,7 @@ func (r *Runner) Folder(name string) (lake.Folder, error) {
 	if _, err := r.Find(name); err != nil {
 		return lake.Folder{}, err
 	}
-	return r.Lake.Folder(name)
+	return r.Lake.Folder(name), nil
 }
 
 // Run runs the named pipelines, or all, in this process.

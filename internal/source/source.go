@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/engine/plain"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 )
 
 // Source is what a value of package source stands for.
@@ -53,14 +53,7 @@ type Env struct {
 }
 
 // Object is one delivered file, or one query's result.
-type Object struct {
-	Name       string `json:"name"`
-	Size       int64  `json:"size"`
-	Generation string `json:"generation,omitempty"`
-	// Checksum stands for the content: it is the same for the same bytes, wherever they are stored.
-	Checksum string    `json:"checksum"`
-	Modified time.Time `json:"modified,omitzero"`
-}
+type Object = schedule.Object
 
 // Column is a column whose type is settled before the delivery is read.
 type Column struct {

@@ -100,3 +100,6 @@ func near(a, b string, t schema.Type, tolerance float64, depth int) string {
 	}
 	return fmt.Sprintf("(%s OR coalesce(%s, FALSE))", same, strings.Join(terms, " AND "))
 }
+
+// DefaultTolerance is how far apart, relative to their size, two floating-point numbers may be and count as equal.
+const DefaultTolerance = 1e-9

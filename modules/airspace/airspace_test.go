@@ -15,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/operate"
+	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/modules/airspace"
@@ -47,7 +48,7 @@ func edit(t *testing.T, l *harness.Lake, name, old, changed string) {
 func requireVerified(t *testing.T, l *harness.Lake, names ...string) {
 	t.Helper()
 	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		v, err := operate.Verify(t.Context(), r, names, l.Options(schedule.Options{}), operate.DefaultTolerance)
+		v, err := operate.Verify(t.Context(), r, names, l.Options(schedule.Options{}), table.DefaultTolerance)
 		require.NotEmpty(t, v.Findings)
 		for _, f := range v.Findings {
 			require.Equal(t, step.Equal, f.Verdict, "%s: %s", f.Target, f.Reason)

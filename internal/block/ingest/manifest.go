@@ -7,10 +7,8 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
-	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/lake"
-	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/store"
 )
@@ -71,8 +69,7 @@ func (r *run) list(ctx context.Context) error {
 	if r.Newest && len(r.offered.Objects) > 0 {
 		r.offered.Objects = r.offered.Objects[len(r.offered.Objects)-1:]
 	}
-	record := func(o source.Object) schedule.Object { return schedule.Object(o) }
-	r.env.Result.Sources, r.env.Result.SkippedFiles = sqltext.Map(r.offered.Objects, record), sqltext.Map(r.offered.Skipped, record)
+	r.env.Result.Sources, r.env.Result.SkippedFiles = r.offered.Objects, r.offered.Skipped
 	return nil
 }
 

@@ -22,8 +22,7 @@ const namedGone = 10
 // replaying returns the task with a source that offers the delivery of the recorded run.
 func (t *task) replaying(ctx context.Context, env *step.Env) (*task, error) {
 	recorded, again := env.Replay.Block(t.Into.Name), *t
-	object := func(o schedule.Object) source.Object { return source.Object(o) }
-	past := manifest{Objects: sqltext.Map(recorded.Sources, object), Skipped: sqltext.Map(recorded.SkippedFiles, object)}
+	past := manifest{Objects: recorded.Sources, Skipped: recorded.SkippedFiles}
 	if recorded.Status == schedule.Succeeded || len(past.Objects)+len(past.Skipped) > 0 {
 		again.Source = recordedSource{t.Source, t.source, past}
 	} else {

@@ -55,20 +55,17 @@ func (g Goal) Fingerprint() int64 {
 
 // Find reads an output's latest snapshot and its position, and decides nothing.
 func (e *Env) Find(ctx context.Context, decl pipeline.Table) (*Output, error) {
-	log, err := e.Lake.Table(ctx, decl.Name)
+	log, base, err := e.Lake.Latest(ctx, decl.Name)
 	if err != nil {
 		return nil, err
 	}
-	o := &Output{env: e, decl: decl, Table: e.Open(decl.Name, log)}
-	if o.Base, err = log.Latest(ctx); errors.Is(err, delta.ErrNoTable) {
+	o := &Output{env: e, decl: decl, Table: e.Open(decl.Name, log), Base: base}
+	if base == nil {
 		e.Result.Find(decl.Name, -1)
 		return o, nil
 	}
-	if err == nil {
-		e.Result.Find(decl.Name, o.Base.Version)
-		o.Stored, err = position.Read(o.Base.Txns, e.Folder.Pipeline)
-	}
-	if err != nil {
+	e.Result.Find(decl.Name, base.Version)
+	if o.Stored, err = position.Read(base.Txns, e.Folder.Pipeline); err != nil {
 		return nil, fmt.Errorf("table %s: %w", decl.Name, err)
 	}
 	return o, nil

@@ -124,11 +124,12 @@ type Output struct {
 
 // Object is a delivered file.
 type Object struct {
-	Name       string    `json:"name"`
-	Size       int64     `json:"size"`
-	Generation string    `json:"generation,omitempty"`
-	Checksum   string    `json:"checksum"`
-	Modified   time.Time `json:"modified,omitzero"`
+	Name       string `json:"name"`
+	Size       int64  `json:"size"`
+	Generation string `json:"generation,omitempty"`
+	// Checksum stands for the content: it is the same for the same bytes, wherever they are stored.
+	Checksum string    `json:"checksum"`
+	Modified time.Time `json:"modified,omitzero"`
 }
 
 // Check is how many of the rows examined failed one check.

@@ -11,7 +11,6 @@ import (
 	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
-	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -121,10 +120,7 @@ func probesOf(r *run.Runner, p *run.Pipeline, o schedule.Options) []probe {
 }
 
 func probeBookmarks(ctx context.Context, r *run.Runner, p *run.Pipeline) (string, error) {
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil {
-		return "", err
-	}
+	folder := r.Lake.Folder(p.Name)
 	marks, err := folder.Marks(ctx)
 	if err != nil {
 		return "", err
@@ -143,15 +139,11 @@ func probeBookmarks(ctx context.Context, r *run.Runner, p *run.Pipeline) (string
 // probeTable says nothing of an output in the lake that is in order.
 func probeTable(ctx context.Context, r *run.Runner, name string, written bool) []Check {
 	subject := "table " + name
-	log, err := r.Lake.Table(ctx, name)
-	if err != nil {
-		return []Check{checked(subject, "", err)}
-	}
-	snap, err := log.Latest(ctx)
-	missing := errors.Is(err, delta.ErrNoTable)
+	log, snap, err := r.Lake.Latest(ctx, name)
+	missing := snap == nil
 	writer := r.Writer(name)
 	switch {
-	case err != nil && !missing:
+	case err != nil:
 		return []Check{checked(subject, "", err)}
 	case written && r.Lake.IsExternal(name):
 		return ProbeStore(ctx, subject, log.Store())

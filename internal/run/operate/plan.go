@@ -91,10 +91,7 @@ func Plan(ctx context.Context, r *run.Runner, names []string, o schedule.Options
 }
 
 func planBlocks(ctx context.Context, r *run.Runner, planner *run.Planner, p *run.Pipeline, blocks []BlockPlan) error {
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil {
-		return err
-	}
+	folder := r.Lake.Folder(p.Name)
 	marks, err := folder.Marks(ctx)
 	if err != nil {
 		return err

@@ -73,10 +73,8 @@ func Status(ctx context.Context, r *run.Runner, names []string) (LakeStatus, err
 
 func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (PipelineStatus, error) {
 	status := PipelineStatus{Name: p.Name, Inputs: []InputStatus{}}
-	folder, err := r.Lake.Folder(p.Name)
-	if err != nil {
-		return status, err
-	}
+	folder := r.Lake.Folder(p.Name)
+	var err error
 	if status.Pause, err = folder.Paused(ctx); err != nil {
 		return status, err
 	}

@@ -136,15 +136,8 @@ func orphanedManifests(ctx context.Context, r *run.Runner, folder lake.Folder, c
 }
 
 func manifestInUse(ctx context.Context, r *run.Runner, pipeline, table string) (string, error) {
-	log, err := r.Lake.Table(ctx, table)
-	if err != nil {
-		return "", err
-	}
-	snap, err := log.Latest(ctx)
-	if errors.Is(err, delta.ErrNoTable) {
-		return "", nil
-	}
-	if err != nil {
+	_, snap, err := r.Lake.Latest(ctx, table)
+	if snap == nil {
 		return "", err
 	}
 	stored, err := position.Read(snap.Txns, pipeline)

@@ -10,9 +10,6 @@ import (
 	"github.com/atlas/atlas/internal/run"
 )
 
-// DefaultTolerance is how far apart, relative to their size, two floating-point numbers may be and count as equal.
-const DefaultTolerance = 1e-9
-
 // Verification is what `atlas verify --json` prints.
 type Verification struct {
 	Findings []Finding `json:"findings"`

@@ -13,9 +13,6 @@ import (
 	"github.com/atlas/atlas/pipeline"
 )
 
-// tolerance is how far floating-point numbers may differ, as a share: sums depend on the order of rows.
-const tolerance = 1e-9
-
 // Version is a table at a version.
 type Version struct {
 	Log      *delta.Table
@@ -39,7 +36,7 @@ func compareRows(ctx context.Context, ws *table.Workspace, decl pipeline.Table, 
 				rows, sqltext.Name(decl.Slice.Column), sqltext.List(sqltext.Map(decl.Slice.Values, sqltext.Text)))
 		}
 	}
-	c, err := ws.Compare(ctx, columns, sides[0], sides[1], tolerance)
+	c, err := ws.Compare(ctx, columns, sides[0], sides[1], table.DefaultTolerance)
 	if err != nil {
 		return "", err
 	}

@@ -96,10 +96,7 @@ func Replay(ctx context.Context, r *run.Runner, id string, o Options) (result Re
 
 func findRun(ctx context.Context, r *run.Runner, id string) (schedule.Record, error) {
 	for _, p := range r.Graph.Pipelines {
-		folder, err := r.Lake.Folder(p.Name)
-		if err != nil {
-			return schedule.Record{}, err
-		}
+		folder := r.Lake.Folder(p.Name)
 		if record, err := folder.Run(ctx, id); !errors.Is(err, store.ErrNotFound) {
 			record.Pipeline, record.ID = p.Name, id
 			return record, err
@@ -172,11 +169,8 @@ func (p *replayer) keep(ctx context.Context, dir string, result *Result) error {
 			return fmt.Errorf("--keep: table %s: %w", name, err)
 		}
 	}
-	folder, err := p.scratch.Lake.Folder(p.pipeline.Name)
-	if err == nil {
-		err = p.past.keepUsed(ctx, folder.Store, filepath.Join(dir, folder.Path))
-	}
-	if err != nil {
+	folder := p.scratch.Lake.Folder(p.pipeline.Name)
+	if err := p.past.keepUsed(ctx, folder.Store, filepath.Join(dir, folder.Path)); err != nil {
 		return fmt.Errorf("--keep: %w", err)
 	}
 	result.Kept = dir

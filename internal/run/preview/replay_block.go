@@ -88,10 +88,7 @@ func (p *replayer) versionAt(ctx context.Context, name string, moment time.Time)
 
 // findCommitted adds to left what a killed run committed to a table: whatever came before the next run began.
 func (p *replayer) findCommitted(ctx context.Context, before pipeline.Ref, left map[string]pipeline.Ref) error {
-	folder, err := p.Lake.Folder(p.pipeline.Name)
-	if err != nil {
-		return err
-	}
+	folder := p.Lake.Folder(p.pipeline.Name)
 	ids, err := folder.RunIDs(ctx, p.record.ID)
 	if err != nil {
 		return err

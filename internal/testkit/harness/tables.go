@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -32,12 +31,8 @@ func (l *Lake) WithTable(name string, work func(ctx context.Context, t Table) er
 	l.tb.Helper()
 	ctx := l.tb.Context()
 	require.NoError(l.tb, l.With(schedule.Options{}, func(r *run.Runner) error {
-		log, err := r.Lake.Table(ctx, name)
+		log, latest, err := r.Lake.Latest(ctx, name)
 		if err != nil {
-			return err
-		}
-		latest, err := log.Latest(ctx)
-		if err != nil && !errors.Is(err, delta.ErrNoTable) {
 			return err
 		}
 		return r.InWorkspace(ctx, func(ws *table.Workspace) error {
@@ -133,28 +128,7 @@ func (t Table) Put(ctx context.Context, decl pipeline.Table, query string, overw
 			return err
 		}
 	}
-	columns, err := session.Describe(ctx, query)
-	if err != nil {
-		return err
-	}
-	s, err := engine.SchemaOf(columns)
-	if err != nil {
-		return err
-	}
-	w, err := t.Writer(decl, t.Latest, s)
-	if err != nil {
-		return err
-	}
-	var pending *table.Pending
-	if overwrite {
-		pending, err = w.Overwrite(ctx, w.Conform(query, columns))
-	} else {
-		pending, err = w.Reconcile(ctx, w.Conform(query, columns), true)
-	}
-	if err == nil {
-		_, err = pending.Commit(ctx, nil, "")
-	}
-	return err
+	return t.Table.Put(ctx, decl, t.Latest, query, overwrite)
 }
 
 // Store opens the lake's objects, bypassing Open.
