@@ -121,27 +121,24 @@ func (t task) Run(ctx context.Context, env *step.Env) error {
 	if err != nil {
 		return err
 	}
-	return env.Update(ctx, l.goal, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+	return env.Update(ctx, l.goal, func(ctx context.Context, env *step.Env, out *step.Output) (*table.Pending, error) {
 		r, err := l.begin(env, in, out, false)
 		if err != nil {
 			return nil, err
 		}
 		return r.advance(ctx)
-	}, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
+	}, func(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
 		afresh := out.Base == nil || out.Action == position.Overwrite && out.MayShrink()
 		if out.Action == position.Overwrite && !afresh {
 			out.Decision = position.Decision{Action: position.Reconcile, Reason: "a batch run keeps the history, unless --allow-shrink names it"}
 		}
 		r, err := l.begin(env, in, out, afresh)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		rows, err := r.whole(ctx, afresh)
-		if err != nil {
-			return nil, err
-		}
-		return out.Recompute(ctx, r.w, rows, true)
-	})
+		return r.w, rows, err
+	}, true)
 }
 
 func (l layout) begin(env *step.Env, in *step.Input, out *step.Output, afresh bool) (_ *run, err error) {

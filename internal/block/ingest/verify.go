@@ -13,7 +13,7 @@ func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]
 	var staged *source.Staged
 	var digest int64
 	r := t.newRun(env)
-	main, err := env.VerifyTable(ctx, t.goal(t.Into), tolerance, func(out *step.Output) (*table.Writer, string, error) {
+	main, err := env.VerifyTable(ctx, t.goal(t.Into), tolerance, func(ctx context.Context, _ *step.Env, out *step.Output) (*table.Writer, string, error) {
 		r.out = out
 		if err := r.recall(ctx); err != nil {
 			return nil, "", err
@@ -25,7 +25,7 @@ func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]
 	if err != nil || t.Quarantine == nil {
 		return []step.Finding{main}, err
 	}
-	unfit, err := env.VerifyTable(ctx, t.goal(*t.Quarantine), tolerance, func(out *step.Output) (*table.Writer, string, error) {
+	unfit, err := env.VerifyTable(ctx, t.goal(*t.Quarantine), tolerance, func(ctx context.Context, _ *step.Env, out *step.Output) (*table.Writer, string, error) {
 		if staged == nil || out.Stored.Delivery.Digest != digest {
 			return nil, "", step.Fallbackf("its delivery could not be read again")
 		}

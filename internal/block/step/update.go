@@ -32,15 +32,23 @@ func Prepare[T any](env *Env, d *position.Decision, advance, full func() (T, err
 	return full()
 }
 
+// Full returns an output's writer, and a query for all the rows that it should hold.
+type Full func(ctx context.Context, env *Env, out *Output) (*table.Writer, string, error)
+
 // Update brings a block's only output up to date, by one of the two ways as Prepare chooses.
-func (e *Env) Update(ctx context.Context, goal Goal, advance, full func(context.Context, *Output) (*table.Pending, error)) error {
+// repeatable says that the full query can be evaluated more than once.
+func (e *Env) Update(ctx context.Context, goal Goal, advance func(context.Context, *Env, *Output) (*table.Pending, error), full Full, repeatable bool) error {
 	out, err := e.Output(ctx, goal)
 	if err != nil {
 		return err
 	}
-	pending, err := Prepare(e, &out.Decision,
-		func() (*table.Pending, error) { return advance(ctx, out) },
-		func() (*table.Pending, error) { return full(ctx, out) })
+	pending, err := Prepare(e, &out.Decision, func() (*table.Pending, error) { return advance(ctx, e, out) }, func() (*table.Pending, error) {
+		w, rows, err := full(ctx, e, out)
+		if err != nil {
+			return nil, err
+		}
+		return out.Recompute(ctx, w, rows, repeatable)
+	})
 	if err != nil {
 		return err
 	}

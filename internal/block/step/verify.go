@@ -84,7 +84,7 @@ var ErrRedefined = Fallbackf("it was built by another definition of the block")
 
 // VerifyTable pins the inputs to an output's position, and compares its rows with those that expected
 // returns for the writer. expected may return a *Fallback to say why it cannot.
-func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, expected func(*Output) (*table.Writer, string, error)) (f Finding, err error) {
+func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, expected Full) (f Finding, err error) {
 	name := goal.Table.Name
 	defer func() { f, err = OrUnverified(name, f, err) }()
 	out, err := e.Built(ctx, goal.Table)
@@ -99,7 +99,7 @@ func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, exp
 	if err := e.Pin(ctx, out.Stored.Inputs); err != nil {
 		return f, err
 	}
-	w, rows, err := expected(out)
+	w, rows, err := expected(ctx, e, out)
 	if err != nil {
 		return f, err
 	}

@@ -109,19 +109,7 @@ func (t goTask) bind(env *step.Env, input schema.Schema, out *step.Output) (_ *g
 }
 
 func (t goTask) Run(ctx context.Context, env *step.Env) error {
-	return env.Update(ctx, t.goal(), func(ctx context.Context, out *step.Output) (*table.Pending, error) {
-		r, w, err := t.bind(env, env.Input(t.From).Snapshot.Schema, out)
-		if err != nil {
-			return nil, err
-		}
-		return r.advance(ctx, out, w)
-	}, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
-		w, rows, err := t.whole(ctx, env, out)
-		if err != nil {
-			return nil, err
-		}
-		return out.Recompute(ctx, w, rows, true)
-	})
+	return env.Update(ctx, t.goal(), t.advance, t.whole, true)
 }
 
 // whole calls the function on all of the input, and returns the output's writer and rows.
@@ -130,31 +118,31 @@ func (t goTask) whole(ctx context.Context, env *step.Env, out *step.Output) (*ta
 	if err != nil {
 		return nil, "", err
 	}
-	rows, err := r.allRows(ctx, out, w)
-	return w, rows, err
-}
-
-func (r *goRun) allRows(ctx context.Context, out *step.Output, w *table.Writer) (string, error) {
 	rows, err := r.in.Rows(ctx)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	if len(r.group) == 0 {
 		rows, err = r.eachRow(ctx, rows)
-		return w.ConformStored(rows, r.made), err
+		return w, w.ConformStored(rows, r.made), err
 	}
 	if rows = sqltext.Project(rows, r.watched.Names()); r.Feed {
 		if rows, err = r.asInserts(ctx, rows); err != nil {
-			return "", err
+			return nil, "", err
 		}
 	}
 	if rows, err = r.eachGroup(ctx, rows); err != nil {
-		return "", err
+		return nil, "", err
 	}
-	return r.keepStamps(ctx, out, w, w.ConformStored(rows, r.made))
+	rows, err = r.keepStamps(ctx, out, w, w.ConformStored(rows, r.made))
+	return w, rows, err
 }
 
-func (r *goRun) advance(ctx context.Context, out *step.Output, w *table.Writer) (*table.Pending, error) {
+func (t goTask) advance(ctx context.Context, env *step.Env, out *step.Output) (*table.Pending, error) {
+	r, w, err := t.bind(env, env.Input(t.From).Snapshot.Schema, out)
+	if err != nil {
+		return nil, err
+	}
 	if err := out.SameColumns(w); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/sql/incremental"
-	"github.com/atlas/atlas/internal/table"
 )
 
 // Plan does not call the function.
@@ -31,8 +30,6 @@ func (t goTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sche
 }
 
 func (t goTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
-	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, func(out *step.Output) (*table.Writer, string, error) {
-		return t.whole(ctx, env, out)
-	})
+	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, t.whole)
 	return []step.Finding{finding}, err
 }

@@ -59,16 +59,7 @@ func (t sqlTask) goal() step.Goal {
 }
 
 func (t sqlTask) Run(ctx context.Context, env *step.Env) error {
-	return env.Update(ctx, t.goal(), func(ctx context.Context, out *step.Output) (*table.Pending, error) {
-		pending, err := t.advance(ctx, env, out)
-		return pending, step.OrFallback(ctx, err)
-	}, func(ctx context.Context, out *step.Output) (*table.Pending, error) {
-		w, rows, err := t.whole(ctx, env, out)
-		if err != nil {
-			return nil, err
-		}
-		return out.Recompute(ctx, w, rows, false)
-	})
+	return env.Update(ctx, t.goal(), t.advance, t.whole, false)
 }
 
 // whole returns the output's writer, and a query for all its rows.
@@ -98,7 +89,8 @@ func writerFor(out *step.Output, columns []engine.Column) (*table.Writer, error)
 	return out.Writer(s)
 }
 
-func (t sqlTask) advance(ctx context.Context, env *step.Env, out *step.Output) (*table.Pending, error) {
+func (t sqlTask) advance(ctx context.Context, env *step.Env, out *step.Output) (_ *table.Pending, err error) {
+	defer func() { err = step.OrFallback(ctx, err) }()
 	inputs, err := t.query.Changes(ctx, env, out.Since)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/table"
 )
 
 func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
@@ -48,9 +47,7 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 }
 
 func (t sqlTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
-	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, func(out *step.Output) (*table.Writer, string, error) {
-		return t.whole(ctx, env, out)
-	})
+	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, t.whole)
 	if err == nil && finding.Verdict == step.Different && finding.Reason == "" && !t.runsNative(env) {
 		if plan, err := t.query.Analyze(ctx, env, env.Schemas()); err == nil && plan.OrderDependence() != "" {
 			finding.Reason = plan.OrderDependence() + " depends on the order of rows, so this may be only another choice among ties"

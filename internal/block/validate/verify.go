@@ -8,7 +8,7 @@ import (
 )
 
 func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
-	curated, err := env.VerifyTable(ctx, t.goal(t.Into), tolerance, func(out *step.Output) (*table.Writer, string, error) {
+	curated, err := env.VerifyTable(ctx, t.goal(t.Into), tolerance, func(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
 		v, err := t.judge.Whole(ctx, env)
 		if err != nil {
 			return nil, "", err
@@ -24,7 +24,7 @@ func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]
 	if err != nil {
 		return nil, err
 	}
-	quarantine, err := env.VerifyTable(ctx, t.goal(t.Quarantine), tolerance, func(out *step.Output) (*table.Writer, string, error) {
+	quarantine, err := env.VerifyTable(ctx, t.goal(t.Quarantine), tolerance, func(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
 		v, err := t.judge.Whole(ctx, env)
 		if err != nil {
 			return nil, "", err
