@@ -2,6 +2,7 @@ package chain
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"strings"
 
@@ -21,6 +22,12 @@ const (
 	certificates = "/etc/ssl/certs/ca-certificates.crt"
 )
 
+//go:embed go.sh
+var goScript string
+
+// goCommand gives builds and tests the same flags, so that they share what is compiled.
+func goCommand(args ...string) []string { return append([]string{"sh", "-c", goScript, "go"}, args...) }
+
 func (c *Chain) container(id, fallback string) *dagger.Container {
 	if id == "" {
 		return c.client.Container().From(fallback)
@@ -33,7 +40,6 @@ func (c *Chain) toolchain() *dagger.Container {
 	return c.container(c.config.Builder, BuilderImage).
 		WithMountedCache("/var/cache/go-mod", c.client.CacheVolume("atlas-go-mod")).WithEnvVariable("GOMODCACHE", "/var/cache/go-mod").
 		WithMountedCache("/var/cache/go-build", c.client.CacheVolume("atlas-go-build")).WithEnvVariable("GOCACHE", "/var/cache/go-build").
-		WithEnvVariable("CGO_ENABLED", "1").
 		WithMountedDirectory("/src", c.directory(c.config.Project)).WithWorkdir("/src")
 }
 
@@ -41,7 +47,7 @@ func (c *Chain) binary() *dagger.File {
 	if c.config.Binary != "" {
 		return dagger.Ref[*dagger.File](c.client, dagger.ID(c.config.Binary))
 	}
-	return c.toolchain().WithExec([]string{"go", "build", "-buildvcs=false", "-o", "/atlas", "--", c.config.Main}).File("/atlas")
+	return c.toolchain().WithExec(goCommand("build", "-buildvcs=false", "-o", "/atlas", "--", c.config.Main)).File("/atlas")
 }
 
 // image returns a container whose entrypoint is the binary.
@@ -114,5 +120,5 @@ func (c *Chain) Test(ctx context.Context, packages []string, pattern string) (st
 	if err != nil {
 		return "", err
 	}
-	return container.WithExec(append([]string{"go", "test", "-buildvcs=false", "-run=" + pattern}, packages...)).Stdout(ctx)
+	return container.WithExec(append(goCommand("test", "-buildvcs=false", "-run="+pattern), packages...)).Stdout(ctx)
 }

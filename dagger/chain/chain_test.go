@@ -167,7 +167,7 @@ func TestServicesAndVariablesReachTheContainers(t *testing.T) {
 }
 
 func TestImagesAndBinaryCanBeReplaced(t *testing.T) {
-	const build, certificates = "args=[go,build,", "withFile path=/etc/ssl/certs/ca-certificates.crt"
+	const build, certificates = ",go,build,", "withFile path=/etc/ssl/certs/ca-certificates.crt"
 	for name, c := range map[string]struct {
 		config     chain.Config
 		has, lacks []string

@@ -28,7 +28,10 @@ func runsTheSample(t *testing.T, binary string) {
 func TestPackageRunsTheSampleOutsideTheCheckout(t *testing.T) {
 	testenv.Slow(t)
 	dir := t.TempDir()
-	archive := strings.TrimSpace(must(t, dir, nil, checkout(".ci", "package"), "v0.0.1", "dist"))
+	// With the compilers' flags as the tests have them, little is compiled again.
+	flags := strings.Split(must(t, dir, nil, "go", "env", "GOFLAGS", "CGO_CFLAGS"), "\n")
+	cached := []string{"GOFLAGS=-gcflags=all= " + flags[0], "CGO_CFLAGS=" + flags[1]}
+	archive := strings.TrimSpace(must(t, dir, cached, checkout(".ci", "package"), "v0.0.1", "dist"))
 	assert.Equal(t, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, archive))), filepath.Base(archive)), read(t, archive+".sha256"))
 	must(t, dir, nil, "tar", "-xzf", archive, "--strip-components", "1")
 	assert.FileExists(t, dir+"/LICENSE")

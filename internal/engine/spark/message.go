@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	_ "github.com/apache/spark-connect-go/spark/client/base" // Registers Spark Connect's messages.
+	_ "github.com/apache/spark-connect-go/spark/sql/utils" // The smallest package that registers Spark Connect's messages.
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
