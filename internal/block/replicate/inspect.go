@@ -2,11 +2,30 @@ package replicate
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/sink"
+	"github.com/atlas/atlas/internal/table"
 )
+
+// What the block does without writing: planning, verifying and probing.
+
+// Plan does not connect to the target, so that it needs no secret.
+func (t task) Plan(_ context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
+	if columns := schemas[t.from]; columns != nil {
+		if _, err := columns.Select(t.key); err != nil {
+			return step.Plan{}, fault.Usage.Errorf("the key of %s: %w", t.from, err)
+		}
+	}
+	if in := env.Input(t.from); in != nil && len(t.key)+len(table.Key(in.Snapshot)) == 0 {
+		return step.Plan{Strategy: replace, Reason: t.from + " has no key"}, nil
+	}
+	return step.Plan{Strategy: upsert, Reason: "changed rows are upserted and deleted by key"}, nil
+}
 
 func (t task) Verify(ctx context.Context, env *step.Env, tolerance float64) (findings []step.Finding, err error) {
 	err = t.open(ctx, env, func(target sink.Target) error {
@@ -55,4 +74,36 @@ func (t task) compare(ctx context.Context, env *step.Env, target sink.Target, to
 	}
 	comparison, err := env.Compare(ctx, columns, expected, found, tolerance)
 	return step.Compared(t.spec.Name, comparison), err
+}
+
+func (t task) probe(ctx context.Context, env *step.Env) (found string, err error) {
+	err = t.open(ctx, env, func(target sink.Target) error {
+		if err := target.Ping(ctx); err != nil {
+			return fmt.Errorf("%s: %w", target.Host(), err)
+		}
+		state, err := target.State(ctx)
+		if err != nil {
+			return err
+		}
+		own := env.Lake.URI()
+		if target.InLake() {
+			own = ownLake
+		}
+		switch at := state.Position; {
+		case at == nil && state.Exists:
+			found = "exists without a position, so the first run takes it over"
+		case at == nil:
+			found = "has not been loaded yet"
+		case at.Lake != own:
+			return fmt.Errorf("%s belongs to the lake %s, not to %s: point it at another target, or replace its rows with run --takeover",
+				target.Host(), at.Lake, env.Lake.URI())
+		case !state.Exists:
+			found = "belongs to this lake, and will be loaded again"
+		default:
+			found = fmt.Sprintf("belongs to this lake, at version %d of %s", at.Version, at.Table)
+		}
+		found = target.Host() + " " + found
+		return nil
+	})
+	return found, err
 }

@@ -1,0 +1,141 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/table"
+)
+
+// What the block does without writing: planning, verifying and probing.
+
+// Plan looks at the source only if --source was given, or if nothing else tells the table's columns.
+func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Schema) (step.Plan, error) {
+	f := step.Plan{Strategy: diffStrategy, Reason: "a changed delivery is compared with the table"}
+	if t.Changes != nil {
+		f.Strategy, f.Reason = changesStrategy, "each new change file is applied once"
+	}
+	r, err := t.find(ctx, env)
+	if err != nil {
+		return f, err
+	}
+	if r.out.Action != position.Skip {
+		f.Next = &r.out.Decision
+	}
+	want := r.request(false)
+	infers := r.out.Base == nil && want.New == source.AddNew
+	if env.Offline && len(r.Columns) > 0 {
+		// The declared columns are better than none, though the delivery may add to them.
+		infers = false
+	}
+	asked := t.source.UsesRoot && env.Options.Source != "" && !env.Offline
+	if infers && (env.Offline || t.source.UsesRoot && env.Source == "") {
+		return f, nil
+	}
+	if asked || infers {
+		if err := r.look(ctx); err != nil {
+			return f, err
+		}
+		f.Next = &r.out.Decision
+	}
+	var objects []source.Object
+	if infers {
+		objects = r.offered.Objects
+	}
+	_, w, err := r.read(ctx, objects, want, r.cluster())
+	if err != nil {
+		return f, err
+	}
+	f.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
+	if t.Quarantine != nil {
+		f.Outputs[t.Quarantine.Name] = source.UnfitSchema
+	}
+	return f, nil
+}
+
+func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
+	var staged *source.Staged
+	var digest int64
+	r := t.newRun(env)
+	main, err := env.VerifyTable(ctx, t.goal(t.Into), tolerance, func(ctx context.Context, _ *step.Env, out *step.Output) (*table.Writer, string, error) {
+		r.out = out
+		if err := r.recall(ctx); err != nil {
+			return nil, "", err
+		}
+		l, w, rows, err := r.dataset(ctx)
+		staged, digest = &l.staged, out.Stored.Delivery.Digest
+		return w, rows, err
+	})
+	if err != nil || t.Quarantine == nil {
+		return []step.Finding{main}, err
+	}
+	unfit, err := env.VerifyTable(ctx, t.goal(*t.Quarantine), tolerance, func(ctx context.Context, _ *step.Env, out *step.Output) (*table.Writer, string, error) {
+		if staged == nil || out.Stored.Delivery.Digest != digest {
+			return nil, "", step.Fallbackf("its delivery could not be read again")
+		}
+		w, err := out.Writer(source.UnfitSchema)
+		if err != nil {
+			return nil, "", err
+		}
+		rows, err := r.unfitRows(ctx, *staged)
+		return w, rows, err
+	})
+	return []step.Finding{main, unfit}, err
+}
+
+// recall offers the very delivery that the table holds, or returns a *step.Fallback if the source no longer has it.
+func (r *run) recall(ctx context.Context) error {
+	if r.task.source.UsesRoot && r.env.Source == "" {
+		return step.Fallbackf("its delivery is not at hand: name the folder with --source")
+	}
+	all := *r.task
+	all.Newest = false
+	r.task = &all
+	if err := r.list(ctx); err != nil {
+		return err
+	}
+	if r.applied != nil {
+		present := map[string]source.Object{}
+		for _, o := range r.offered.Objects {
+			present[o.Name] = o
+		}
+		r.offered.Objects, r.offered.Skipped = nil, r.applied.Skipped
+		for _, was := range slices.DeleteFunc(slices.Clone(r.applied.Objects), func(was source.Object) bool { return !sameContent(was, present[was.Name]) }) {
+			r.offered.Objects = append(r.offered.Objects, present[was.Name])
+		}
+	}
+	if r.offered.digest() != r.out.Stored.Delivery.Digest {
+		return step.Fallbackf("the source does not hold the delivery that it was built from")
+	}
+	return nil
+}
+
+func (t *task) probe(ctx context.Context, env *step.Env) (string, error) {
+	at := t.newRun(env).source
+	objects, err := t.Source.List(ctx, at)
+	if err != nil {
+		return "", err
+	}
+	if len(objects) == 0 && t.Changes == nil {
+		return "", fmt.Errorf("nothing matches %s: check --source and the block's From", t.source.Label)
+	}
+	var size uint64
+	for _, o := range objects {
+		size += uint64(o.Size)
+	}
+	// The right to list a bucket is not the right to read from it.
+	if t.source.Holds != nil && len(objects) > 0 {
+		if err := t.source.Holds(ctx, at, objects[len(objects)-1]); err != nil {
+			return "", err
+		}
+	}
+	return fmt.Sprintf("%s has %s, %s", t.source.Label, english.Plural(len(objects), "object", ""), humanize.Bytes(size)), nil
+}
