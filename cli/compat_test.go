@@ -17,7 +17,7 @@ import (
 )
 
 // baseline is the command line of the last release, in the format of those in e2e/compat.
-const baseline = "testdata/commands.txt"
+const baseline = "testdata/compat/commands.txt"
 
 var renew = flag.Bool("renew", false, "make the present code the baseline, at a release")
 
