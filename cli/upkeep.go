@@ -32,7 +32,7 @@ What a pipeline has yet to read is kept, and so are the last run, the last succe
 			if a.json {
 				return errors.Join(err, printJSON(a.stdout, u))
 			}
-			a.printUpkeep(u)
+			a.printLakeVacuumed(u)
 			return err
 		}),
 	}
@@ -43,7 +43,7 @@ What a pipeline has yet to read is kept, and so are the last run, the last succe
 	return cmd
 }
 
-func (a *app) printUpkeep(u operate.Upkeep) {
+func (a *app) printLakeVacuumed(u operate.LakeVacuumed) {
 	for _, t := range u.Tables {
 		a.printVacuumed(t.Name, t.Vacuumed)
 	}

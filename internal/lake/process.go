@@ -34,8 +34,8 @@ func (p *Process) abandoned(run string) bool {
 		return false
 	}
 	if p.PID == os.Getpid() {
-		_, running := running.Load(run)
-		return !running
+		_, ok := running.Load(run)
+		return !ok
 	}
 	if errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH) {
 		return true

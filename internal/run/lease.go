@@ -60,11 +60,11 @@ func (r *Runner) awaitTurn(ctx context.Context, folder lake.Folder, run *schedul
 	if err != nil {
 		return nil, err
 	}
-	patience, err := o.Patience()
+	wait, err := o.WaitTime()
 	if err != nil {
 		return nil, err
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(wait)
 	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
 		if pause, err := folder.Paused(ctx); err != nil || pause != nil && !o.DryRun {
 			return pause, err
@@ -177,12 +177,12 @@ type inProcess struct {
 	end func()
 }
 
-func (h *inProcess) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
-	return h.runner.execute(ctx, request, h), nil
+func (p *inProcess) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+	return p.runner.execute(ctx, request, p), nil
 }
 
-func (h *inProcess) start(run string) (process *lake.Process) {
-	h.end()
-	process, h.end = lake.StartInProcess(run)
+func (p *inProcess) start(run string) (process *lake.Process) {
+	p.end()
+	process, p.end = lake.StartInProcess(run)
 	return process
 }

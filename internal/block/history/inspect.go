@@ -10,7 +10,7 @@ import (
 )
 
 func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
-	f := step.Plan{Strategy: strategy, Reason: "each version of the input ends the states that it removes and begins those that it adds"}
+	p := step.Plan{Strategy: strategy, Reason: "each version of the input ends the states that it removes and begins those that it adds"}
 	var inputKey []string
 	in := env.Input(t.From)
 	if in != nil {
@@ -19,23 +19,23 @@ func (t task) Plan(ctx context.Context, env *step.Env, schemas map[string]schema
 	if schemas[t.From] == nil || in == nil && len(t.Key) == 0 {
 		out, err := env.PlanOutput(ctx, step.Goal{Table: t.Into}, 1)
 		if err == nil {
-			f.Reason, f.Next = step.Unchecked, &out.Decision
+			p.Reason, p.Next = step.Unchecked, &out.Decision
 		}
-		return f, err
+		return p, err
 	}
 	l, err := t.layoutOf(schemas[t.From], inputKey)
 	if err != nil {
-		return f, err
+		return p, err
 	}
 	out, err := env.PlanOutput(ctx, l.goal, 1)
 	if err != nil {
-		return f, err
+		return p, err
 	}
 	r, err := l.begin(env, in, out, out.Base == nil)
 	if err == nil {
-		f.Next, f.Outputs = &out.Decision, map[string]schema.Schema{t.Into.Name: r.w.Columns()}
+		p.Next, p.Outputs = &out.Decision, map[string]schema.Schema{t.Into.Name: r.w.Columns()}
 	}
-	return f, err
+	return p, err
 }
 
 // Verify compares the present states with the input. The past has nothing to be compared with.

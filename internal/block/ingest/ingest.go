@@ -154,8 +154,11 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 		if r.Changes != nil {
 			return r.loadNew(ctx)
 		}
-		defer env.Chose(diffStrategy, "")
-		return r.loadAll(ctx)
+		l, err := r.loadAll(ctx)
+		if l.staged.Schema != nil {
+			env.Chose(diffStrategy, "")
+		}
+		return l, err
 	}, func() (load, error) { return r.loadAll(ctx) })
 	if err != nil {
 		return err

@@ -19,16 +19,16 @@ import (
 
 // Plan looks at the source only if --source was given, or if nothing else tells the table's columns.
 func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Schema) (step.Plan, error) {
-	f := step.Plan{Strategy: diffStrategy, Reason: "a changed delivery is compared with the table"}
+	p := step.Plan{Strategy: diffStrategy, Reason: "a changed delivery is compared with the table"}
 	if t.Changes != nil {
-		f.Strategy, f.Reason = changesStrategy, "each new change file is applied once"
+		p.Strategy, p.Reason = changesStrategy, "each new change file is applied once"
 	}
 	r, err := t.find(ctx, env)
 	if err != nil {
-		return f, err
+		return p, err
 	}
 	if r.out.Action != position.Skip {
-		f.Next = &r.out.Decision
+		p.Next = &r.out.Decision
 	}
 	want := r.request(false)
 	infers := r.out.Base == nil && want.New == source.AddNew
@@ -38,13 +38,13 @@ func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Sche
 	}
 	asked := t.source.UsesRoot && env.Options.Source != "" && !env.Offline
 	if infers && (env.Offline || t.source.UsesRoot && env.Source == "") {
-		return f, nil
+		return p, nil
 	}
 	if asked || infers {
 		if err := r.look(ctx); err != nil {
-			return f, err
+			return p, err
 		}
-		f.Next = &r.out.Decision
+		p.Next = &r.out.Decision
 	}
 	var objects []source.Object
 	if infers {
@@ -52,13 +52,13 @@ func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Sche
 	}
 	_, w, err := r.read(ctx, objects, want, r.cluster())
 	if err != nil {
-		return f, err
+		return p, err
 	}
-	f.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
+	p.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
 	if t.Quarantine != nil {
-		f.Outputs[t.Quarantine.Name] = source.UnfitSchema
+		p.Outputs[t.Quarantine.Name] = source.UnfitSchema
 	}
-	return f, nil
+	return p, nil
 }
 
 func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {

@@ -44,7 +44,7 @@ func Known(schemas map[string]schema.Schema, tables []string) bool {
 }
 
 // Describe fills in the strategies of an analysed statement. key is that of its output.
-func (q Query) Describe(plan *incremental.Plan, key []string, f *Plan) {
+func (q Query) Describe(plan *incremental.Plan, key []string, p *Plan) {
 	method := func(changed ...string) (string, string) {
 		if q.Volatile != "" {
 			return Reconcile, q.Volatile + ", so it runs whole every time"
@@ -55,10 +55,10 @@ func (q Query) Describe(plan *incremental.Plan, key []string, f *Plan) {
 		}
 		return string(strategy), strategy.Explain()
 	}
-	f.Strategy, f.Reason = method(q.Tables...)
-	f.ByInput = map[string]string{}
+	p.Strategy, p.Reason = method(q.Tables...)
+	p.ByInput = map[string]string{}
 	for _, name := range q.Tables {
-		f.ByInput[name], _ = method(name)
+		p.ByInput[name], _ = method(name)
 	}
-	maps.DeleteFunc(f.ByInput, func(_, strategy string) bool { return strategy == f.Strategy })
+	maps.DeleteFunc(p.ByInput, func(_, strategy string) bool { return strategy == p.Strategy })
 }

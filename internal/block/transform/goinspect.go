@@ -14,19 +14,19 @@ func (t goTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sche
 	if err != nil {
 		return step.Plan{}, err
 	}
-	f := step.Plan{Next: &out.Decision, Strategy: string(incremental.Rows), Reason: "the Go function runs on the changed rows"}
+	p := step.Plan{Next: &out.Decision, Strategy: string(incremental.Rows), Reason: "the Go function runs on the changed rows"}
 	if len(t.GroupBy) > 0 {
-		f.Strategy, f.Reason = string(incremental.Keys), "the Go function runs on the groups that have a changed row"
+		p.Strategy, p.Reason = string(incremental.Keys), "the Go function runs on the groups that have a changed row"
 	}
 	if schemas[t.From] == nil {
-		f.Reason = step.Unchecked
-		return f, nil
+		p.Reason = step.Unchecked
+		return p, nil
 	}
 	_, w, err := t.bind(env, schemas[t.From], out)
 	if err == nil {
-		f.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
+		p.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns()}
 	}
-	return f, err
+	return p, err
 }
 
 func (t goTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {

@@ -13,37 +13,37 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 	if err != nil {
 		return step.Plan{}, err
 	}
-	f := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
+	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
 	switch {
 	case t.Spec().NeedsCluster && !env.Session.Traits().Remote:
 		return step.Plan{}, engine.ErrNeedsCluster
 	case !step.Known(schemas, t.query.Tables):
-		return f, nil
+		return p, nil
 	case t.runsNative(env):
-		f.Strategy, f.Reason = step.Reconcile, nativeRunsWhole
+		p.Strategy, p.Reason = step.Reconcile, nativeRunsWhole
 		if err := t.query.DefineEmpty(ctx, env, schemas); err != nil {
-			return f, err
+			return p, err
 		}
 		w, rows, err := t.wholeNative(ctx, env, out)
 		if err != nil {
-			return f, err
+			return p, err
 		}
-		f.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
-		return f, env.Session.Check(ctx, rows)
+		p.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
+		return p, env.Session.Check(ctx, rows)
 	}
 	plan, err := t.query.Analyze(ctx, env, schemas)
 	if err != nil {
-		return f, err
+		return p, err
 	}
-	t.query.Describe(plan, t.into.Key, &f)
+	t.query.Describe(plan, t.into.Key, &p)
 	if !t.query.HasTree() {
-		return f, nil
+		return p, nil
 	}
 	w, err := writerFor(out, plan.Columns)
 	if err == nil {
-		f.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
+		p.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
 	}
-	return f, err
+	return p, err
 }
 
 func (t sqlTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {

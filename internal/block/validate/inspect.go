@@ -15,24 +15,24 @@ func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schem
 	if err != nil {
 		return step.Plan{}, err
 	}
-	f := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
+	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
 	if !step.Known(schemas, t.judge.Reads()) {
-		return f, nil
+		return p, nil
 	}
 	plan, err := t.judge.query.Analyze(ctx, env, schemas)
 	if err != nil {
-		return f, err
+		return p, err
 	}
-	t.judge.query.Describe(plan, nil, &f)
+	t.judge.query.Describe(plan, nil, &p)
 	if why := plan.OrderDependence(); why != "" {
-		f.Strategy, f.Reason, f.ByInput = step.Reconcile, why+" in a check depends on the order of rows", nil
+		p.Strategy, p.Reason, p.ByInput = step.Reconcile, why+" in a check depends on the order of rows", nil
 	}
 	columns := schemas[t.From].Bare()
 	w, err := out.Writer(columns)
 	if err == nil {
-		f.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns(), t.Quarantine.Name: quarantineColumns(columns)}
+		p.Outputs = map[string]schema.Schema{t.Into.Name: w.Columns(), t.Quarantine.Name: quarantineColumns(columns)}
 	}
-	return f, err
+	return p, err
 }
 
 func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {

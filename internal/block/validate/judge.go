@@ -81,7 +81,7 @@ type Verdicts struct {
 	recomputed int64
 }
 
-func (v *Verdicts) quiet() bool { return v.rows == "" }
+func (v *Verdicts) none() bool { return v.rows == "" }
 
 // Whole judges every row of the pinned table.
 func (j *Judge) Whole(ctx context.Context, env *step.Env) (*Verdicts, error) {
@@ -157,7 +157,7 @@ func (v *Verdicts) callFuncs(ctx context.Context, env *step.Env) error {
 			added, funcs = append(added, flag), append(funcs, r)
 		}
 	}
-	if len(funcs) == 0 || v.quiet() {
+	if len(funcs) == 0 || v.none() {
 		return nil
 	}
 	if v.weighted {

@@ -41,7 +41,7 @@ func (r *run) prepareQuarantine(ctx context.Context, s *side) (_ *table.Pending,
 	if s.writer, err = s.Writer(columns); err != nil {
 		return nil, err
 	}
-	if s.Stored == nil && s.verdicts.weighted && !s.verdicts.quiet() {
+	if s.Stored == nil && s.verdicts.weighted && !s.verdicts.none() {
 		// The rows that failed before the bookmarks were never stored, so their removal is not either.
 		added := fmt.Sprintf("SELECT * FROM (%s) AS t WHERE %s > 0", s.verdicts.quarantined(), engine.Weight)
 		return s.writer.ApplyWeighted(ctx, s.writer.ConformStored(added, columns, engine.Weight))
@@ -54,7 +54,7 @@ func (r *run) prepareCurated(ctx context.Context, s *side) (_ *table.Pending, er
 	if s.writer, err = s.Writer(v.columns); err != nil {
 		return nil, err
 	}
-	if !r.keepsLastGood() || v.quiet() {
+	if !r.keepsLastGood() || v.none() {
 		return s.stage(ctx, r.env.Session, v.published, v.columns)
 	}
 	w, key := s.writer, s.writer.Key()
@@ -109,7 +109,7 @@ func (s *side) stage(ctx context.Context, session engine.Session, selection func
 			return nil, err
 		}
 	}
-	if s.verdicts.quiet() {
+	if s.verdicts.none() {
 		return w.Nothing(ctx)
 	}
 	rows := w.ConformStored(selection(), columns, engine.Weight)
@@ -132,7 +132,7 @@ func (r *run) checkLimits(ctx context.Context, quarantine *side) error {
 	}
 	v := quarantine.verdicts
 	var parts []string
-	if !v.quiet() {
+	if !v.none() {
 		parts = append(parts, sqltext.Project(v.quarantined(), []string{reasons.Name, engine.Weight}))
 	}
 	if v.weighted {

@@ -93,6 +93,10 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 		quarantine.Decision = curated.Decision
 	}
 	if err := r.prepareBoth(ctx, curated, quarantine); err != nil {
+		if r.changes == nil && env.Result.Strategy == step.Unchanged {
+			// That was the quarantine's, and the curated table failed before it had one.
+			env.Chose("", "")
+		}
 		return err
 	}
 	if err := quarantine.Commit(ctx, quarantine.pending); err != nil {
@@ -115,7 +119,7 @@ func (r *run) prepareBoth(ctx context.Context, curated, quarantine *side) error 
 	}
 	// The report is wanted most when the rows cannot be stored.
 	for _, v := range []*Verdicts{curated.verdicts, quarantine.verdicts} {
-		if v == nil || v.quiet() || ctx.Err() != nil {
+		if v == nil || v.none() || ctx.Err() != nil {
 			continue
 		}
 		err := r.report(ctx, v, failure)

@@ -53,8 +53,8 @@ func (o Options) Mode() string {
 	}
 }
 
-// Patience is Wait as a length of time.
-func (o Options) Patience() (time.Duration, error) {
+// WaitTime is Wait as a length of time.
+func (o Options) WaitTime() (time.Duration, error) {
 	if o.Wait == "" {
 		return 0, nil
 	}

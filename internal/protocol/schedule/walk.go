@@ -104,7 +104,7 @@ func (g Graph) jobs(names []string, o Options) ([]job, error) {
 	if o.Parallel < 0 {
 		return nil, fault.Usage.Errorf("--parallel must be at least 1")
 	}
-	if _, err := o.Patience(); err != nil {
+	if _, err := o.WaitTime(); err != nil {
 		return nil, err
 	}
 	if _, err := ParseEngines(o.Engines); err != nil {

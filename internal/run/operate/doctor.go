@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/atlas/atlas/internal/base/parallel"
@@ -144,7 +145,7 @@ func probeTable(ctx context.Context, r *run.Runner, name string, written bool) [
 	writer := r.Writer(name)
 	switch {
 	case err != nil:
-		return []Check{checked(subject, "", err)}
+		return []Check{{Status: Fail, Subject: subject, Detail: strings.TrimPrefix(err.Error(), subject+": ")}}
 	case written && r.Lake.IsExternal(name):
 		return ProbeStore(ctx, subject, log.Store())
 	case written:

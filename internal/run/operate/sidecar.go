@@ -61,12 +61,12 @@ func Sidecars(ctx context.Context, r *run.Runner, names []string, o schedule.Opt
 	return all, nil
 }
 
-func runSidecar(ctx context.Context, r *run.Runner, p *run.Pipeline, task *sidecar.Task, run string, o schedule.Options) (one SidecarReport, err error) {
+func runSidecar(ctx context.Context, r *run.Runner, p *run.Pipeline, task *sidecar.Task, id string, o schedule.Options) (one SidecarReport, err error) {
 	spec := task.Spec()
 	node := schedule.Node{ID: spec.ID, Reads: spec.Reads}
-	request := schedule.Request{Options: schedule.Options{Engines: o.Engines}, Run: &schedule.Run{Header: schedule.Header{ID: run}}}
+	request := schedule.Request{Options: schedule.Options{Engines: o.Engines}, Run: &schedule.Run{Header: schedule.Header{ID: id}}}
 	var result schedule.Result
-	one.Report = report.Report{Kind: report.Sidecar, Run: run, Pipeline: p.Name, Table: spec.ID, Time: time.Now().UTC(), Scope: report.Full}
+	one.Report = report.Report{Kind: report.Sidecar, Run: id, Pipeline: p.Name, Table: spec.ID, Time: time.Now().UTC(), Scope: report.Full}
 	if request.Inputs, err = r.Pin(ctx, node, nil); err == nil {
 		err = r.InEnv(ctx, p, node, request, &result, func(env *step.Env) (err error) {
 			one.Report, err = task.Run(ctx, env)

@@ -19,24 +19,24 @@ import (
 // scratchGrace is how long a scratch folder in the lake lies untouched before its step is taken for dead.
 const scratchGrace = 24 * time.Hour
 
-// Upkeep is what VacuumLake deleted, or would have in a dry run. It is the JSON output of `atlas vacuum`.
-type Upkeep struct {
-	Lake      string           `json:"lake"`
-	DryRun    bool             `json:"dry_run"`
-	Tables    []TableUpkeep    `json:"tables"`
-	Pipelines []PipelineUpkeep `json:"pipelines"`
+// LakeVacuumed is what VacuumLake deleted, or would have in a dry run. It is the JSON output of `atlas vacuum`.
+type LakeVacuumed struct {
+	Lake      string             `json:"lake"`
+	DryRun    bool               `json:"dry_run"`
+	Tables    []TableVacuumed    `json:"tables"`
+	Pipelines []PipelineVacuumed `json:"pipelines"`
 	// Scratch names the folders of the lake that killed steps left while they worked with Spark.
 	Scratch []string `json:"scratch,omitempty"`
 }
 
-// TableUpkeep is the vacuum of one table.
-type TableUpkeep struct {
+// TableVacuumed is the vacuum of one table.
+type TableVacuumed struct {
 	Name string `json:"name"`
 	Vacuumed
 }
 
-// PipelineUpkeep names files of a pipeline's folder, relative to it.
-type PipelineUpkeep struct {
+// PipelineVacuumed names files of a pipeline's folder, relative to it.
+type PipelineVacuumed struct {
 	Name      string   `json:"name"`
 	Runs      []string `json:"runs"`
 	Reports   []string `json:"reports"`
@@ -46,8 +46,8 @@ type PipelineUpkeep struct {
 // VacuumLake vacuums every table that the binary's pipelines write, and removes from their folders the records
 // and reports older than keepRuns, and orphaned manifests, and from the lake abandoned scratch folders.
 // It goes on after a failure, and returns them all.
-func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns time.Duration) (Upkeep, error) {
-	u := Upkeep{Lake: r.Lake.URI(), DryRun: o.DryRun, Tables: []TableUpkeep{}, Pipelines: []PipelineUpkeep{}}
+func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns time.Duration) (LakeVacuumed, error) {
+	u := LakeVacuumed{Lake: r.Lake.URI(), DryRun: o.DryRun, Tables: []TableVacuumed{}, Pipelines: []PipelineVacuumed{}}
 	var err error
 	if o.Readers, err = FindReaders(ctx, r); err != nil {
 		return u, fmt.Errorf("cannot tell what the pipelines still need, so nothing was deleted: %w", err)
@@ -60,7 +60,7 @@ func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns ti
 	slices.Sort(tables)
 	var failures []error
 	for _, name := range slices.Compact(tables) {
-		done := TableUpkeep{Name: name}
+		done := TableVacuumed{Name: name}
 		log, err := r.Lake.Table(ctx, name)
 		if err == nil {
 			done.Vacuumed, err = Vacuum(ctx, r, log, o)
@@ -88,10 +88,10 @@ func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns ti
 	return u, run.Stopped(ctx, errors.Join(failures...))
 }
 
-func vacuumFolder(ctx context.Context, r *run.Runner, name string, o VacuumOptions, keepRuns time.Duration) (PipelineUpkeep, error) {
+func vacuumFolder(ctx context.Context, r *run.Runner, name string, o VacuumOptions, keepRuns time.Duration) (PipelineVacuumed, error) {
 	folder, err := r.Folder(name)
 	if err != nil {
-		return PipelineUpkeep{}, err
+		return PipelineVacuumed{}, err
 	}
 	runs, runsErr := folder.ExpiredRuns(ctx, o.Now.Add(-keepRuns))
 	reports, reportsErr := folder.ExpiredReports(ctx, o.Now.Add(-keepRuns))
@@ -99,7 +99,7 @@ func vacuumFolder(ctx context.Context, r *run.Runner, name string, o VacuumOptio
 	if err = cmp.Or(runsErr, reportsErr, manifestsErr); err == nil && !o.DryRun {
 		err = folder.Remove(ctx, slices.Concat(manifests, reports, runs))
 	}
-	return PipelineUpkeep{Name: name, Runs: namesOf(runs), Reports: namesOf(reports), Manifests: namesOf(manifests)}, err
+	return PipelineVacuumed{Name: name, Runs: namesOf(runs), Reports: namesOf(reports), Manifests: namesOf(manifests)}, err
 }
 
 func namesOf(files []store.Info) []string {
