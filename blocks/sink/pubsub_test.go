@@ -14,6 +14,8 @@ import (
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"cloud.google.com/go/pubsub/v2/pstest"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/internal/base/fault"
@@ -158,4 +160,13 @@ func TestPubSubLimitsAndAMissingTopic(t *testing.T) {
 
 	f = open(t, sink.PubSub{Project: "project", Topic: "misspelt"}, secretEnv(""))
 	f.refuse(f.whole("(1, 'a')"), fault.Failed, "topics/misspelt", "does not exist")
+}
+
+// gRPC gives this status when the credentials yield no token.
+func TestAFailureToSignInIsNotBlamedOnARole(t *testing.T) {
+	server := emulatePubSub(t)
+	server.SetAutoPublishResponse(false)
+	server.AddPublishResponse(nil, status.Error(codes.Unauthenticated, "transport: per-RPC creds failed"))
+	f := open(t, topic, secretEnv(""))
+	f.refuse(f.whole("(1, 'a')"), fault.Failed, "not signed in to Pub/Sub", "per-RPC creds failed")
 }

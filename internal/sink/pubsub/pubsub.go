@@ -4,12 +4,17 @@ package pubsub
 import (
 	"context"
 	"fmt"
+	"os"
 
+	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/pubsub/v2"
+	api "cloud.google.com/go/pubsub/v2/apiv1"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/option"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/atlas/atlas/internal/base/googleauth"
 	"github.com/atlas/atlas/internal/sink"
 	"github.com/atlas/atlas/internal/sink/ledger"
 )
@@ -38,11 +43,18 @@ func Open(env sink.Env, project, topic string) (sink.Target, error) {
 }
 
 func connect(ctx context.Context, project string) (*pubsub.Client, error) {
-	// With PUBSUB_EMULATOR_HOST set, the library connects there and looks for no credentials.
-	client, err := pubsub.NewClient(ctx, project)
+	var options []option.ClientOption
+	// With the variable set, the library connects there and looks for no credentials.
+	if os.Getenv("PUBSUB_EMULATOR_HOST") == "" {
+		found, err := googleauth.Credentials(credentials.DetectOptions{Scopes: api.DefaultAuthScopes(), UseSelfSignedJWT: true})
+		if err != nil {
+			return nil, fmt.Errorf("connecting to Pub/Sub: %w", err)
+		}
+		options = append(options, option.WithAuthCredentials(found))
+	}
+	client, err := pubsub.NewClient(ctx, project, options...)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to Pub/Sub (sign in with `gcloud auth application-default login`, "+
-			"or set GOOGLE_APPLICATION_CREDENTIALS): %w", err)
+		return nil, fmt.Errorf("connecting to Pub/Sub: %w", err)
 	}
 	return client, nil
 }
@@ -92,7 +104,9 @@ func explain(err error) error {
 	switch status.Code(err) {
 	case codes.NotFound:
 		return fmt.Errorf("the topic does not exist, so check its name or create it: %w", err)
-	case codes.PermissionDenied, codes.Unauthenticated:
+	case codes.Unauthenticated: // gRPC also says so when no token was to be had.
+		return fmt.Errorf("not signed in to Pub/Sub, so check the credentials or run again: %w", err)
+	case codes.PermissionDenied:
 		return fmt.Errorf("permission denied (the account needs roles/pubsub.publisher on the topic): %w", err)
 	default:
 		return err
