@@ -4,19 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/atlas/atlas/internal/base/retry"
 	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
@@ -73,13 +72,29 @@ func (c *client) withHeaders(ctx context.Context) context.Context {
 	return metadata.NewOutgoingContext(ctx, headers)
 }
 
-func (c *client) call(ctx context.Context, method, fields string) (message, error) {
+// call makes a call that does no harm if it is repeated. Once the server has answered, a lost connection is retried.
+func (c *client) call(ctx context.Context, method, fields string) (response message, err error) {
+	err = retry.Do(ctx, func(err error) bool { return c.serverID != "" && dropped(err) }, func(ctx context.Context) error {
+		response, err = c.callOnce(ctx, method, fields)
+		return err
+	})
+	return response, c.explain(ctx, err)
+}
+
+func (c *client) callOnce(ctx context.Context, method, fields string) (message, error) {
 	request, err := c.request(method+"Request", fields)
 	if err != nil {
 		return message{}, err
 	}
 	response := newMessage(method + "Response")
-	return response, c.explain(ctx, c.conn.Invoke(c.withHeaders(ctx), service+method, request.Interface(), response.Interface()))
+	return response, c.conn.Invoke(c.withHeaders(ctx), service+method, request.Interface(), response.Interface())
+}
+
+// dropped reports whether the connection failed, and not the call. gRPC reports a stream that was reset or cut short
+// as Internal, as Spark does its own errors, but those come with details.
+func dropped(err error) bool {
+	failure := status.Convert(err)
+	return failure.Code() == codes.Unavailable || failure.Code() == codes.Internal && len(failure.Proto().GetDetails()) == 0
 }
 
 func (c *client) begin(ctx context.Context) error {
@@ -113,43 +128,11 @@ func (c *client) analyze(ctx context.Context, relation string) (message, error) 
 	return response.child("schema").child("schema"), nil
 }
 
-// execute runs a plan and streams the responses. If it returns early, it stops the cluster's work.
-func (c *client) execute(ctx context.Context, plan string, each func(message) error) error {
-	if err := c.begin(ctx); err != nil {
-		return err
-	}
-	operation := `"operationId": ` + quote(uuid.NewString())
-	request, err := c.request("ExecutePlanRequest", operation+`, "clientType": "atlas", "plan": `+plan)
-	if err != nil {
-		return err
-	}
-	streaming, hangUp := context.WithCancel(c.withHeaders(ctx))
-	defer hangUp()
-	stream, err := c.conn.NewStream(streaming, &grpc.StreamDesc{ServerStreams: true}, service+"ExecutePlan")
-	if err != nil {
-		return c.explain(ctx, err)
-	}
-	// The reason for a failure to send comes with the response.
-	if err := stream.SendMsg(request.Interface()); err != nil && !errors.Is(err, io.EOF) {
-		return c.explain(ctx, err)
-	}
-	for err = stream.CloseSend(); err == nil; {
-		response := newMessage("ExecutePlanResponse")
-		if err = stream.RecvMsg(response.Interface()); errors.Is(err, io.EOF) {
-			return nil
-		} else if err = c.explain(ctx, err); err == nil {
-			err = each(response)
-		}
-	}
-	c.tidy(ctx, "Interrupt", operation+`, "interruptType": "INTERRUPT_TYPE_OPERATION_ID"`)
-	return err
-}
-
 // tidy makes a call whose failure changes nothing for the caller: the server ends what its client has left.
 func (c *client) tidy(ctx context.Context, method, fields string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	_, _ = c.call(ctx, method, fields)
+	_, _ = c.callOnce(ctx, method, fields)
 }
 
 func (c *client) close() {
@@ -174,7 +157,11 @@ func (c *client) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	// The status is taken as it came, without what retrying has added to its text.
 	failure := status.Convert(err)
+	if cause := errors.Unwrap(err); cause != nil {
+		failure = status.Convert(cause)
+	}
 	text := lastFailure.ReplaceAllString(strings.TrimSpace(failure.Message()), "")
 	text = secret.Mask("***", c.token).Text(text)
 	text = strings.TrimPrefix(noise.Split(text, 2)[0], "[USER_RAISED_EXCEPTION] ")
