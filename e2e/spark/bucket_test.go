@@ -1,7 +1,12 @@
 package spark_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -137,5 +142,23 @@ func TestADeliveryThatChangesUnderTheClusterIsNotCommitted(t *testing.T) {
 		})))
 		assert.ErrorContains(t, err, "a.parquet changed after it was listed")
 		assert.Empty(t, l.Files("tables/"))
+	}
+}
+
+// Spark's connector for GCS refuses such an object.
+func TestAnEncodedObjectIsNotLeftToTheCluster(t *testing.T) {
+	l, bucket := harness.Of(t, blocks.Ingest{From: source.Parquet{Path: "*.parquet"}, Into: keyed("t")}, names), storetest.StrictGCS(t)
+	l.Source = bucket.URI
+	for name, content := range map[string]string{"a.parquet": parquetOf(t, note{ID: 1, Text: "packed"}), "names.csv": "id,name\n1,Ann\n"} {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		_, err := io.WriteString(w, content)
+		require.NoError(t, errors.Join(err, w.Close()))
+		bucket.Put(name, packed.Bytes(), "gzip")
+	}
+	outcome := l.Must(on(useStandIn(t, func(uri string) { assert.NotContains(t, uri, bucket.URI) })))
+	for table, want := range map[string]string{"t": "1|packed|[]", "bronze.names": "1|Ann"} {
+		assert.Equal(t, []string{want}, l.Rows(table))
+		assert.Contains(t, fmt.Sprint(outcome.Block(table).Notes), "not by the cluster: it is stored with a Content-Encoding")
 	}
 }

@@ -101,11 +101,12 @@ func (t *Table) attempt(ctx context.Context, base *Snapshot, p *proposal) (*Snap
 			return nil, err
 		}
 		if winner.Info.TxnID != p.id {
-			t.keep(winner, object)
 			return nil, nil
 		}
+	} else {
+		// Only a write tells the commit's time.
+		t.keep(c, object)
 	}
-	t.keep(c, object)
 	s.generation = object.Generation
 	return s, nil
 }

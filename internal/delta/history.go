@@ -130,6 +130,11 @@ func (t *Table) readCommit(ctx context.Context, version int64) (*Commit, error) 
 	if err != nil {
 		return nil, err
 	}
+	if c.inCommit == 0 {
+		if object.Modified, err = t.written(ctx, version, object.Generation); err != nil {
+			return nil, err
+		}
+	}
 	t.keep(c, object)
 	return c, nil
 }

@@ -68,6 +68,7 @@ func (t *Table) list(ctx context.Context, from int64) (*listing, error) {
 		}
 		if suffix == ".json" {
 			l.commits[version] = o
+			t.listed.files.Store(version, o)
 			l.latest = max(l.latest, version)
 			if c, ok := t.commits.get(version); ok && c.generation != o.Generation {
 				t.forget()

@@ -45,6 +45,7 @@ type Table struct {
 	snapshots *cache[int64, *Snapshot]
 	vectors   *cache[string, []byte]
 	fetching  singleflight.Group
+	listed    listedCommits
 	// head is the snapshot that was last known to be the latest.
 	head atomic.Pointer[Snapshot]
 }

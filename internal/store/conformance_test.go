@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,6 +26,7 @@ func eachStore(t *testing.T, test func(t *testing.T, s store.Store)) {
 	for name, build := range map[string]func(*testing.T) store.Store{
 		"local":         storetest.NewLocal,
 		"gcs":           storetest.NewGCS,
+		"strict gcs":    func(t *testing.T) store.Store { return storetest.Open(t, storetest.StrictGCS(t).URI) },
 		"sub":           func(t *testing.T) store.Store { return store.Sub(storetest.NewLocal(t), "a/b") },
 		"hook":          func(t *testing.T) store.Store { return storetest.Hook(storetest.NewLocal(t), passThrough) },
 		"plain wrapper": func(t *testing.T) store.Store { return struct{ store.Store }{storetest.NewLocal(t)} },
@@ -51,9 +53,16 @@ func TestPutGetAndListAgree(t *testing.T) {
 				require.Equal(t, name, info.Name)
 				require.EqualValues(t, len(text), info.Size)
 				require.Equal(t, written.Generation, info.Generation)
-				require.Equal(t, written.Checksum, info.Checksum)
-				require.NotZero(t, info.Modified)
+				require.Contains(t, []string{written.Checksum, ""}, info.Checksum)
 			}
+			require.WithinDuration(t, time.Now(), written.Modified, time.Minute)
+			require.Equal(t, written.Modified, listed[0].Modified)
+			require.Zero(t, read.Modified)
+			stat, err := store.Stat(t.Context(), s, name)
+			require.NoError(t, err)
+			require.Equal(t, written, stat)
+			_, err = store.Stat(t.Context(), s, name[:len(name)-1])
+			require.ErrorIs(t, err, store.ErrNotFound)
 		}
 	})
 }

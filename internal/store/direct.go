@@ -25,7 +25,10 @@ type Tails interface {
 	Tail(ctx context.Context, name string, length int64) ([]byte, int64, error)
 }
 
-// Tail returns the last bytes of an object, or all of a shorter one, and its size.
+// ErrEncoded means that an object can only be read whole, and not by other engines.
+var ErrEncoded = errors.New("it is stored with a Content-Encoding")
+
+// Tail returns the last bytes of an object, or all of a shorter one, and its size. It can fail with ErrEncoded.
 func Tail(ctx context.Context, s Store, name string, length int64) (data []byte, size int64, err error) {
 	if tails, ok := s.(Tails); ok {
 		return tails.Tail(ctx, name, length)
@@ -35,6 +38,9 @@ func Tail(ctx context.Context, s Store, name string, length int64) (data []byte,
 		return nil, 0, err
 	}
 	defer r.Close()
+	if info.Encoded {
+		return nil, 0, Describe(ErrEncoded, "reading", s, name)
+	}
 	skipped := max(0, info.Size-length)
 	if file, ok := r.(io.Seeker); ok {
 		_, err = file.Seek(skipped, io.SeekStart)
@@ -85,26 +91,24 @@ func (e *Ending) ReadAt(p []byte, offset int64) (n int, err error) {
 
 // Exist fails with ErrNotFound unless all the objects are there. It reads none of them.
 func Exist(ctx context.Context, s Store, names []string) error {
-	look := func(ctx context.Context, r Range, names ...string) error {
-		infos, err := s.List(ctx, r)
-		if err != nil {
+	if len(names) <= listAbove {
+		return parallel.Each(ctx, parallel.Requests, names, func(ctx context.Context, name string) error {
+			_, err := Stat(ctx, s, name)
 			return err
-		}
-		found := map[string]bool{}
-		for _, info := range infos {
-			found[info.Name] = true
-		}
-		if at := slices.IndexFunc(names, func(name string) bool { return !found[name] }); at >= 0 {
-			return Describe(ErrNotFound, "reading", s, names[at])
-		}
-		return nil
+		})
 	}
-	if len(names) > listAbove {
-		return look(ctx, Range{From: slices.Min(names)}, names...)
+	infos, err := s.List(ctx, Range{From: slices.Min(names)})
+	if err != nil {
+		return err
 	}
-	return parallel.Each(ctx, parallel.Requests, names, func(ctx context.Context, name string) error {
-		return look(ctx, Range{Prefix: name, Shallow: true}, name)
-	})
+	found := map[string]bool{}
+	for _, info := range infos {
+		found[info.Name] = true
+	}
+	if at := slices.IndexFunc(names, func(name string) bool { return !found[name] }); at >= 0 {
+		return Describe(ErrNotFound, "reading", s, names[at])
+	}
+	return nil
 }
 
 // RemoveFolder deletes a folder and all in it.
@@ -143,7 +147,11 @@ func Download(ctx context.Context, s Store, name, localPath string) (string, err
 
 // Copy writes an object to a file, making its folder. The file gets the object's time, which may be that of a commit.
 func Copy(ctx context.Context, s Store, name, localPath string) error {
-	r, info, err := s.Get(ctx, name, Current)
+	info, err := Stat(ctx, s, name)
+	if err != nil {
+		return err
+	}
+	r, _, err := s.Get(ctx, name, Current)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,31 @@ func Write(ctx context.Context, s Store, name string, data []byte, expect Genera
 	return s.Put(ctx, name, bytes.NewReader(data), expect)
 }
 
+// Stats is the part of a store that describes one object. A wrapper passes it on through Stat.
+// One that does not is still correct, but lists.
+type Stats interface {
+	// Stat does what the function Stat promises.
+	Stat(ctx context.Context, name string) (Info, error)
+}
+
+// Stat describes the current generation of an object without reading it, or fails with ErrNotFound.
+func Stat(ctx context.Context, s Store, name string) (Info, error) {
+	if err := CheckName(name); err != nil {
+		return Info{}, Describe(err, "reading", s, name)
+	}
+	if stats, ok := s.(Stats); ok {
+		return stats.Stat(ctx, name)
+	}
+	infos, err := s.List(ctx, Range{Prefix: name, Shallow: true})
+	if err != nil {
+		return Info{}, err
+	}
+	if len(infos) == 0 || infos[0].Name != name {
+		return Info{}, Describe(ErrNotFound, "reading", s, name)
+	}
+	return infos[0], nil
+}
+
 // Files is the part of a store that works on files of this machine without copying them.
 // A wrapper passes it on through Upload and Locate. One that does not is still correct, but copies.
 type Files interface {

@@ -29,12 +29,17 @@ const (
 // Info describes an object.
 type Info struct {
 	// Name is relative to the store's root, with forward slashes.
-	Name       string
-	Size       int64
+	Name string
+	Size int64
+	// Modified is when the content was written, whatever has become of the metadata since.
+	// Get leaves it zero, because a download from GCS does not tell.
 	Modified   time.Time
 	Generation Generation
 	// Checksum is the content's CRC-32C as 8 hex digits, where the store knows it without reading.
+	// Stat may know it where List does not.
 	Checksum string
+	// Encoded is set if the object is stored compressed, and Get unpacks it. Size and Checksum are of what is stored.
+	Encoded bool
 }
 
 // Range selects the objects whose names start with Prefix and are not below From.

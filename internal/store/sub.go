@@ -64,3 +64,8 @@ func (s sub) Locate(ctx context.Context, name string) (string, error) {
 func (s sub) Tail(ctx context.Context, name string, length int64) ([]byte, int64, error) {
 	return Tail(ctx, s.base, s.prefix+name, length)
 }
+
+func (s sub) Stat(ctx context.Context, name string) (Info, error) {
+	info, err := Stat(ctx, s.base, s.prefix+name)
+	return s.relative(info), err
+}

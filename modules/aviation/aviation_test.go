@@ -147,11 +147,30 @@ func TestDeliveriesEqualBatchOnALocalLake(t *testing.T) {
 	}
 }
 
+// upload copies a delivery to a bucket, and returns its URI. With encode, GCS is told that the gzipped files are.
+func upload(t *testing.T, dir string, encode bool) string {
+	t.Helper()
+	bucket := storetest.StrictGCS(t)
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	for _, entry := range entries {
+		encoding := ""
+		if encode && strings.HasSuffix(entry.Name(), ".gz") {
+			encoding = "gzip"
+		}
+		bucket.Put(entry.Name(), []byte(storetest.ReadFile(t, filepath.Join(dir, entry.Name()))), encoding)
+	}
+	return bucket.URI
+}
+
 func TestDeliveriesOnGCS(t *testing.T) {
 	testenv.Slow(t)
 	l := harness.New(t, aviation.Pipeline)
-	l.URI, l.Env["ATLAS_REPLICA_URL"] = storetest.GCS(t), testenv.Postgres(t)
-	for _, d := range deliveries(t) {
+	bucket := storetest.StrictGCS(t)
+	l.URI, l.Env["ATLAS_REPLICA_URL"] = bucket.URI, testenv.Postgres(t)
+	for i, d := range deliveries(t) {
+		d.dir = upload(t, d.dir, i%2 == 1)
+		bucket.Touch("")
 		l.Env["ATLAS_CACHE"] = t.TempDir()
 		if len(d.Tables) == 0 {
 			reject(t, l, d)
@@ -160,6 +179,7 @@ func TestDeliveriesOnGCS(t *testing.T) {
 		}
 	}
 	assert.Equal(t, fmt.Sprint(l.Version("gold.airfields")), l.Bookmarks("aviation")["gold.airfields"])
+	assert.Positive(t, bucket.Count(storetest.CutDownloads))
 }
 
 func TestBatchOverwritesAndCDCGoesOn(t *testing.T) {

@@ -77,7 +77,11 @@ func (t task) compare(ctx context.Context, env *step.Env, tolerance float64) (no
 		return none, err
 	}
 	comparison, err := env.Compare(ctx, r.w.Columns().Without(validity.Names()...), present, sqltext.Project(sqltext.Where(stored, validTo+" IS NULL"), r.state), tolerance)
+	if err != nil {
+		return none, err
+	}
 	finding := step.Compared(t.Into.Name, comparison)
 	finding.Reason = "only the present states were compared"
-	return finding, err
+	return env.CheckDated(ctx, finding, stored, validity,
+		"set the times from the input's log, as docs/operations.md shows, or erase the history with --batch --allow-shrink "+t.Into.Name)
 }

@@ -14,15 +14,16 @@ import (
 // bucket is a place in GCS.
 type bucket struct {
 	selection
-	store store.Store
+	store    store.Store
+	previous []source.Object
 }
 
-func newBucket(ctx context.Context, root string, want selection) (place, error) {
+func newBucket(ctx context.Context, root string, want selection, previous []source.Object) (place, error) {
 	s, err := backend.Open(ctx, root)
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{selection: want, store: s}, nil
+	return &bucket{selection: want, store: s, previous: previous}, nil
 }
 
 func (b *bucket) list(ctx context.Context) ([]source.Object, error) {
@@ -47,21 +48,42 @@ func (b *bucket) list(ctx context.Context) ([]source.Object, error) {
 		}
 	}
 	objects, err := b.pick(entries)
-	for i := 0; i < len(objects) && err == nil; i++ {
-		if objects[i].Checksum == "" {
-			objects[i].Checksum, err = b.checksum(ctx, objects[i])
-		}
+	if err != nil {
+		return nil, err
 	}
-	return objects, err
+	previous := byName(b.previous)
+	return objects, each(ctx, objects, func(ctx context.Context, o *source.Object) (err error) {
+		if o.Checksum == "" {
+			o.Checksum, err = b.checksum(ctx, *o, previous[o.Name])
+		}
+		return err
+	})
 }
 
-func (b *bucket) checksum(ctx context.Context, o source.Object) (string, error) {
+// checksum finds what a listing has left out. The generation that was last loaded keeps its recorded checksum, even
+// the 00000000 that the first release took a missing one for: so it counts as unchanged, and no other generation does.
+func (b *bucket) checksum(ctx context.Context, o, previous source.Object) (string, error) {
+	if o.Generation == previous.Generation && o.Size == previous.Size {
+		return previous.Checksum, nil
+	}
+	if info, err := b.stat(ctx, o); err != nil || info.Checksum != "" {
+		return info.Checksum, err
+	}
 	r, err := b.open(ctx, o)
 	if err != nil {
 		return "", err
 	}
 	defer r.Close()
 	return checksumOf(ctx, r)
+}
+
+// stat fails if the object is no longer as listed.
+func (b *bucket) stat(ctx context.Context, o source.Object) (store.Info, error) {
+	info, err := store.Stat(ctx, b.store, o.Name)
+	if errors.Is(err, store.ErrNotFound) || err == nil && string(info.Generation) != o.Generation {
+		return store.Info{}, changed(o.Name)
+	}
+	return info, err
 }
 
 func (b *bucket) open(ctx context.Context, o source.Object) (io.ReadCloser, error) {
@@ -80,7 +102,7 @@ func (b *bucket) pin(ctx context.Context, o source.Object, path string) error {
 		return err
 	}
 	defer r.Close()
-	// GCS unpacks an object that was stored with a content encoding.
+	// The store unpacks an object that was stored with a content encoding.
 	limited := &io.LimitedReader{R: r, N: source.MaxUnpacked(o.Size) + 1}
 	if err := save(path, limited); err != nil || limited.N > 0 {
 		return err

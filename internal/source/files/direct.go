@@ -124,6 +124,11 @@ func (s Source) findPlain(ctx context.Context, cluster plain.Cluster, at reachab
 
 // glance reads only the ends of an object. An error says why it is not plain: staging it will find any true fault.
 func (s Source) glance(ctx context.Context, at place, root store.Store, c *candidate, known stage.Known) error {
+	if info, err := store.Stat(ctx, root, c.Name); err != nil {
+		return err
+	} else if info.Encoded {
+		return store.ErrEncoded
+	}
 	o := &object{Object: c.Object, at: at, streams: true}
 	file := &File{Name: o.Name, Limit: source.MaxUnpacked(o.Size), object: o}
 	head, err := file.head(ctx)
@@ -182,9 +187,6 @@ func (f *folder) check(ctx context.Context, o source.Object) error {
 func (b *bucket) objects(context.Context) (store.Store, error) { return b.store, nil }
 
 func (b *bucket) check(ctx context.Context, o source.Object) error {
-	infos, err := b.store.List(ctx, store.Range{Prefix: o.Name, Shallow: true})
-	if err == nil && (len(infos) == 0 || infos[0].Name != o.Name || string(infos[0].Generation) != o.Generation) {
-		return changed(o.Name)
-	}
+	_, err := b.stat(ctx, o)
 	return err
 }

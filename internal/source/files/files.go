@@ -112,7 +112,7 @@ func (s Source) place(ctx context.Context, env source.Env) (place, error) {
 	case root == "":
 		return nil, fault.Usage.Errorf("%s is relative to --source, which is not given", s.Path)
 	case location.InBucket(root):
-		return newBucket(ctx, root, want)
+		return newBucket(ctx, root, want, env.Previous)
 	}
 	return &folder{root: root, selection: want, previous: env.Previous}, nil
 }
@@ -229,6 +229,14 @@ func (s selection) pick(entries []source.Object) ([]source.Object, error) {
 		}
 	}
 	return picked, nil
+}
+
+func byName(objects []source.Object) map[string]source.Object {
+	named := map[string]source.Object{}
+	for _, o := range objects {
+		named[o.Name] = o
+	}
+	return named
 }
 
 // accessError is a failure to get at a file's bytes, for which its content is not to blame.

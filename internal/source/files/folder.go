@@ -42,10 +42,7 @@ func (f *folder) list(ctx context.Context) ([]source.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	previous := map[string]source.Object{}
-	for _, o := range f.previous {
-		previous[o.Name] = o
-	}
+	previous := byName(f.previous)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range objects {

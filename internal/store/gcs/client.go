@@ -11,12 +11,20 @@ import (
 	"sync"
 	"time"
 
+	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
+	transport "google.golang.org/api/transport/http"
+
+	"github.com/atlas/atlas/internal/base/googleauth"
 )
 
-// defaultPatience is how long a call may make no progress.
-const defaultPatience = time.Minute
+const (
+	// defaultPatience is how long a call may make no progress, and progressBytes how much of a transfer counts as some.
+	defaultPatience = time.Minute
+	progressBytes   = 256 << 10
+)
 
 var errStalled = errors.New("GCS stopped answering")
 
@@ -26,7 +34,6 @@ var clients struct {
 	byEmulator map[string]*storage.Client
 }
 
-// sharedClient leaves retries to its callers, who must know whether an earlier attempt may have taken effect.
 func sharedClient() (*storage.Client, error) {
 	clients.Lock()
 	defer clients.Unlock()
@@ -34,18 +41,49 @@ func sharedClient() (*storage.Client, error) {
 	if client := clients.byEmulator[emulator]; client != nil {
 		return client, nil
 	}
-	// The library reads the variable too, and then looks for no credentials.
-	client, err := storage.NewClient(context.Background(), storage.WithJSONReads())
+	client, err := newClient(emulator != "")
 	if err != nil {
-		return nil, fmt.Errorf("connecting to GCS (sign in with `gcloud auth application-default login`, "+
-			"or set GOOGLE_APPLICATION_CREDENTIALS): %w", err)
+		return nil, fmt.Errorf("connecting to GCS: %w", err)
 	}
-	client.SetRetry(storage.WithPolicy(storage.RetryNever))
 	if clients.byEmulator == nil {
 		clients.byEmulator = map[string]*storage.Client{}
 	}
 	clients.byEmulator[emulator] = client
 	return client, nil
+}
+
+// newClient leaves retries to its callers, who must know whether an earlier attempt may have taken effect.
+// The library finds an emulator's address by itself.
+func newClient(emulated bool) (*storage.Client, error) {
+	ctx, signIn := context.Background(), option.WithoutAuthentication()
+	if !emulated {
+		found, err := googleauth.Credentials(credentials.DetectOptions{Scopes: []string{storage.ScopeFullControl, "https://www.googleapis.com/auth/cloud-platform"}})
+		if err != nil {
+			return nil, err
+		}
+		signIn = option.WithAuthCredentials(found)
+	}
+	signed, _, err := transport.NewClient(ctx, signIn)
+	if err != nil {
+		return nil, err
+	}
+	client, err := storage.NewClient(ctx, signIn, storage.WithJSONReads(), option.WithHTTPClient(&http.Client{Transport: asStored{signed.Transport}}))
+	if err == nil {
+		client.SetRetry(storage.WithPolicy(storage.RetryNever))
+	}
+	return client, err
+}
+
+// asStored asks for objects as they are stored, so that neither GCS nor net/http unpacks one. The library's
+// ReadCompressed does not work with the JSON API.
+type asStored struct{ http.RoundTripper }
+
+func (t asStored) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Query().Get("alt") == "media" {
+		r = r.Clone(r.Context())
+		r.Header.Set("Accept-Encoding", gzipEncoding)
+	}
+	return t.RoundTripper.RoundTrip(r)
 }
 
 func statusOf(err error) int {
@@ -59,6 +97,9 @@ func statusOf(err error) int {
 }
 
 func transient(err error) bool {
+	if errors.Is(err, googleauth.ErrNoToken) {
+		return false
+	}
 	if statusOf(err) != 0 {
 		return storage.ShouldRetry(err)
 	}

@@ -70,7 +70,9 @@ func (g *gcs) call(ctx context.Context, request func(*watchdog, *storage.BucketH
 func (g *gcs) note(err error) error {
 	if err == nil {
 		g.found.Store(true)
-	} else if status := statusOf(err); status == http.StatusForbidden || status == http.StatusUnauthorized {
+	} else if status := statusOf(err); status == http.StatusUnauthorized {
+		return fmt.Errorf("GCS did not accept the credentials, so sign in again: %w", err)
+	} else if status == http.StatusForbidden {
 		return fmt.Errorf("permission denied (the account needs roles/storage.objectUser on the bucket %s, "+
 			"or roles/storage.objectViewer to read): %w", g.bucket, err)
 	}
@@ -92,11 +94,21 @@ func (g *gcs) notFound(ctx context.Context, name string) error {
 	return store.ErrNotFound
 }
 
+// objectInfo takes the time of creation: that of the last update moves with the metadata and the storage class.
 func objectInfo(attrs *storage.ObjectAttrs) store.Info {
 	return store.Info{
-		Name: attrs.Name, Size: attrs.Size, Modified: attrs.Updated.UTC(),
-		Generation: generationOf(attrs.Generation), Checksum: fmt.Sprintf("%08x", attrs.CRC32C),
+		Name: attrs.Name, Size: attrs.Size, Modified: attrs.Created.UTC(), Encoded: attrs.ContentEncoding == gzipEncoding,
+		Generation: generationOf(attrs.Generation), Checksum: checksumOf(attrs.CRC32C, attrs.Size),
 	}
+}
+
+// checksumOf returns "" for a CRC that GCS left out, which the library reports as 0. Listings leave it out
+// under customer-managed keys.
+func checksumOf(crc uint32, size int64) string {
+	if crc == 0 && size != 0 {
+		return ""
+	}
+	return fmt.Sprintf("%08x", crc)
 }
 
 func generationOf(number int64) store.Generation {
@@ -123,6 +135,14 @@ func (g *gcs) attrs(ctx context.Context, name string) (attrs *storage.ObjectAttr
 	return attrs, err
 }
 
+func (g *gcs) Stat(ctx context.Context, name string) (store.Info, error) {
+	attrs, err := g.attrs(ctx, name)
+	if err != nil {
+		return store.Info{}, store.Describe(err, "reading", g, name)
+	}
+	return objectInfo(attrs), nil
+}
+
 func (g *gcs) List(ctx context.Context, r store.Range) ([]store.Info, error) {
 	if err := store.CheckPrefix(r.Prefix); err != nil {
 		return nil, store.Describe(err, "listing", g, "")
@@ -136,7 +156,7 @@ func (g *gcs) list(ctx context.Context, r store.Range) ([]store.Info, error) {
 	if r.Shallow {
 		query.Delimiter = "/"
 	}
-	if err := query.SetAttrSelection([]string{"Name", "Size", "Updated", "Generation", "CRC32C"}); err != nil {
+	if err := query.SetAttrSelection([]string{"Name", "Size", "Created", "Generation", "CRC32C", "ContentEncoding"}); err != nil {
 		return nil, err
 	}
 	var infos []store.Info
@@ -239,7 +259,7 @@ func copyFromStart(w io.Writer, content io.ReadSeeker, progress func()) error {
 		return err
 	}
 	for {
-		if _, err := io.CopyN(w, content, 256<<10); err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut connection.
+		if _, err := io.CopyN(w, content, progressBytes); err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut connection.
 			return nil
 		} else if err != nil {
 			return err

@@ -36,8 +36,10 @@ type proxy struct {
 	requests []string
 }
 
-func faultyGCS(t *testing.T) (store.Store, *proxy) {
-	uri := storetest.GCS(t)
+func faultyGCS(t *testing.T) (store.Store, *proxy) { return faulty(t, storetest.GCS(t)) }
+
+// faulty returns the whole bucket of a URI, behind a proxy.
+func faulty(t *testing.T, uri string) (store.Store, *proxy) {
 	emulator, err := url.Parse(os.Getenv("STORAGE_EMULATOR_HOST"))
 	require.NoError(t, err)
 	p, forward := new(proxy), httputil.NewSingleHostReverseProxy(emulator)
@@ -242,5 +244,6 @@ func TestAnObjectWithContentEncodingReadsAsTheOriginal(t *testing.T) {
 	require.Equal(t, text, string(data))
 	listed, err := s.List(t.Context(), store.Range{})
 	require.NoError(t, err)
+	info.Modified = listed[0].Modified
 	require.Equal(t, []store.Info{info}, listed)
 }

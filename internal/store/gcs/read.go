@@ -1,6 +1,7 @@
 package gcs
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,12 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
+const gzipEncoding = "gzip"
+
 var errReplaced = errors.New("the object was replaced during its download: run again")
 
-// Get decompresses an object with Content-Encoding gzip, whose Info describes the stored bytes, as in a listing.
+// Get downloads the bytes as they are stored, and unpacks an object with Content-Encoding gzip itself.
+// What GCS unpacks has no checksum, and comes from its start whatever range is asked for.
 func (g *gcs) Get(ctx context.Context, name string, at store.Generation) (_ io.ReadCloser, _ store.Info, err error) {
 	defer func() { err = store.Describe(err, "reading", g, name) }()
 	if err := store.CheckName(name); err != nil {
@@ -40,23 +44,33 @@ func (g *gcs) Get(ctx context.Context, name string, at store.Generation) (_ io.R
 	}
 	attrs := d.body.Attrs
 	d.object, d.size, d.want = d.object.Generation(attrs.Generation), attrs.Size, attrs.CRC32C
-	if attrs.Decompressed {
-		d.size, d.want = -1, 0
-		stored, err := g.attrs(ctx, name)
-		if err == nil && stored.Generation != attrs.Generation {
-			err = errReplaced
-		}
-		if err != nil {
-			d.Close()
-			return nil, store.Info{}, err
-		}
-		return d, objectInfo(stored), nil
+	info := store.Info{
+		Name: name, Size: attrs.Size, Generation: generationOf(attrs.Generation), Checksum: checksumOf(attrs.CRC32C, attrs.Size), Encoded: encoded(attrs),
 	}
-	info := store.Info{Name: name, Size: attrs.Size, Modified: attrs.LastModified.UTC(), Generation: generationOf(attrs.Generation)}
-	if attrs.CRC32C != 0 || attrs.Size == 0 {
-		info.Checksum = fmt.Sprintf("%08x", attrs.CRC32C)
+	if attrs.Decompressed {
+		// Something on the way did not pass on the request for the stored bytes.
+		d.size, d.want = -1, 0
+	} else if info.Encoded && info.Size != 0 {
+		content, err := unpack(d)
+		return content, info, err
 	}
 	return d, info, nil
+}
+
+func encoded(attrs storage.ReaderObjectAttrs) bool {
+	return attrs.ContentEncoding == gzipEncoding || attrs.Decompressed
+}
+
+func unpack(stored io.ReadCloser) (io.ReadCloser, error) {
+	content, err := gzip.NewReader(stored)
+	if err != nil {
+		stored.Close()
+		return nil, fmt.Errorf("its Content-Encoding is gzip, but it cannot be unpacked: %w", err)
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{content, stored}, nil
 }
 
 // download reads one generation of an object, and goes on from where a broken connection left it.
@@ -74,12 +88,28 @@ type download struct {
 func (d *download) connect(ctx context.Context) error {
 	dog := watch(ctx, d.bucket.patience)
 	body, err := d.object.NewRangeReader(dog.ctx, d.offset, -1)
+	if err == nil {
+		// A reply that ignores the range starts with what has been read already.
+		if err = skip(body, d.offset-body.Attrs.StartOffset, dog.progress); err != nil {
+			body.Close()
+		}
+	}
 	if err != nil {
 		defer dog.stop()
 		return dog.explain(err)
 	}
 	dog.pause()
 	d.body, d.dog = body, dog
+	return nil
+}
+
+func skip(r io.Reader, length int64, progress func()) error {
+	for ; length > 0; length -= progressBytes {
+		if _, err := io.CopyN(io.Discard, r, min(length, progressBytes)); err != nil {
+			return err
+		}
+		progress()
+	}
 	return nil
 }
 
@@ -144,6 +174,9 @@ func (g *gcs) Tail(ctx context.Context, name string, length int64) (data []byte,
 				return err
 			}
 			defer body.Close()
+			if encoded(body.Attrs) {
+				return store.ErrEncoded
+			}
 			size = body.Attrs.Size
 			data, err = io.ReadAll(body)
 			return err

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/store"
@@ -75,6 +76,11 @@ func (l *local) stat(ctx context.Context, name string) (store.Info, error) {
 	return fileInfo(name, stat), nil
 }
 
+func (l *local) Stat(ctx context.Context, name string) (store.Info, error) {
+	info, err := l.stat(ctx, name)
+	return info, store.Describe(err, "reading", l, name)
+}
+
 func (l *local) Locate(ctx context.Context, name string) (string, error) {
 	if _, err := l.stat(ctx, name); err != nil {
 		return "", store.Describe(err, "reading", l, name)
@@ -104,6 +110,7 @@ func (l *local) Get(ctx context.Context, name string, at store.Generation) (_ io
 		f.Close()
 		return nil, store.Info{}, fmt.Errorf("generation %s has been replaced: %w", at, store.ErrNotFound)
 	}
+	info.Modified = time.Time{} // Code that works on a folder must work on a bucket.
 	return f, info, nil
 }
 

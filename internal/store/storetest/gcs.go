@@ -45,6 +45,8 @@ func GCS(tb testing.TB) string {
 type emulator struct {
 	fake *fakestorage.Server
 	mu   sync.RWMutex
+	// strict holds each *StrictBucket by its name.
+	strict sync.Map
 }
 
 func (e *emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -56,12 +58,31 @@ func (e *emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	reply := httptest.NewRecorder()
-	e.serve(reply, r)
+	var cut bool
+	bucket, name := target(r)
+	if b, ok := e.strict.Load(bucket); ok {
+		cut = b.(*StrictBucket).serve(reply, r, name, e.serve)
+	} else {
+		e.serve(reply, r)
+	}
 	for key, values := range reply.Header() {
 		w.Header()[key] = values
 	}
 	w.WriteHeader(reply.Code)
+	if cut {
+		_, _ = w.Write(reply.Body.Next(reply.Body.Len() * 3 / 5))
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
 	_, _ = reply.Body.WriteTo(w)
+}
+
+// target returns the bucket of a request, and the object if the path names one.
+func target(r *http.Request) (bucket, name string) {
+	_, rest, _ := strings.Cut(r.URL.Path, "/storage/v1/b/")
+	bucket, rest, _ = strings.Cut(rest, "/")
+	_, name, _ = strings.Cut(rest, "/")
+	return bucket, name
 }
 
 func (e *emulator) serve(w http.ResponseWriter, r *http.Request) {
@@ -80,10 +101,8 @@ func (e *emulator) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *emulator) check(r *http.Request) int {
-	_, rest, _ := strings.Cut(r.URL.Path, "/storage/v1/b/")
-	bucket, name, _ := strings.Cut(rest, "/o/")
+	bucket, name := target(r)
 	if strings.HasPrefix(r.URL.Path, "/upload/storage/v1/b/") {
-		bucket, _, _ = strings.Cut(rest, "/")
 		reply := httptest.NewRecorder()
 		e.fake.HTTPHandler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/storage/v1/b/"+bucket, nil))
 		return reply.Code
