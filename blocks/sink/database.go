@@ -29,6 +29,9 @@ type Database struct {
 	// URLSecret names the environment variable that holds postgres://... or sqlite:PATH. The default is
 	// ATLAS_REPLICA_URL, and while that is unset a local lake uses the file replica.sqlite inside it.
 	URLSecret string
+	// AllowRowSecurity accepts that PostgreSQL's row-level security hides rows of the table from the role, which then
+	// stay as they are. Without it, a table whose policies apply to the role is refused.
+	AllowRowSecurity bool
 }
 
 // Replica implements Sink.
@@ -75,7 +78,7 @@ func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 		if !qualified {
 			schema, table = "", d.Table
 		}
-		return postgres.Open(ctx, d.secret(), url, schema, table)
+		return postgres.Open(ctx, d.secret(), url, postgres.Table{Schema: schema, Name: table, AllowRowSecurity: d.AllowRowSecurity})
 	default:
 		return nil, fault.Usage.Errorf("%s names no database that Atlas knows: set it to %s", d.secret(), urlForms)
 	}

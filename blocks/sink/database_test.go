@@ -23,8 +23,8 @@ func TestSpecs(t *testing.T) {
 	}{
 		{sink.Database{Table: "airfields"}, replica.Spec{Name: "database:airfields", Secrets: []string{"ATLAS_REPLICA_URL"}}},
 		{sink.Database{Table: "a.b", URLSecret: "GIS"}, replica.Spec{Name: "database:a.b@GIS", Secrets: []string{"GIS"}}},
-		{sink.PubSub{Project: "p", Topic: "topic"}, replica.Spec{Name: "pubsub:p/topic", Google: true}},
-		{sink.Custom{Name: "c", Secrets: []string{"S"}, Writer: writer(nil)}, replica.Spec{Name: "custom:c", Secrets: []string{"S"}}},
+		{sink.PubSub{Project: "p", Topic: "topic"}, replica.Spec{Name: "pubsub:p/topic", Google: true, WriteOnly: true, ManyTables: true}},
+		{sink.Custom{Name: "c", Secrets: []string{"S"}, Writer: writer(nil)}, replica.Spec{Name: "custom:c", Secrets: []string{"S"}, WriteOnly: true, Exclusive: true}},
 	} {
 		spec, err := c.sink.Replica().Spec()
 		require.NoError(t, err)

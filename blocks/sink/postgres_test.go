@@ -111,6 +111,9 @@ func TestGeometryArrivesWithItsSRID(t *testing.T) {
 	hidden := openDatabase(t, url+"&search_path=elsewhere", "public.t")
 	hidden.schema = schema.Schema{field("id", long), schema.Geometry("shape", 3857)}
 	require.True(t, hidden.state().Exists)
+	hidden.refuse(hidden.whole("(1, "+point+")"), fault.Rejected, "SRID")
+	f.exec("DROP TABLE t")
+	f.apply(f.whole("(1, " + point + ")"))
 	hidden.apply(hidden.whole("(1, " + line + ")"))
 	hidden.holds("(1, " + line + ")")
 	f.shows("3857", "SELECT ST_SRID(shape) FROM t")

@@ -1,14 +1,17 @@
 package source_test
 
 import (
+	"context"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/pg"
 	delivery "github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 )
@@ -88,4 +91,44 @@ func TestAPostgresPasswordIsInNoError(t *testing.T) {
 		require.Error(t, err)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestRowSecurityOnASource(t *testing.T) {
+	owner := testenv.Postgres(t)
+	_, exec := database(t, owner)
+	role, address := testenv.Role(t, owner)
+	exec(`CREATE TABLE t AS SELECT generate_series(1, 2) AS id; ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id = 1);
+		CREATE VIEW v WITH (security_invoker) AS TABLE t`)
+	env, _ := database(t, address)
+	exec("GRANT SELECT ON t, v TO " + role)
+	for _, from := range []source.Postgres{{URLSecret: "URL", Table: "t"}, query("TABLE v")} {
+		_, err := stageIn(t, env, from, inferred)
+		requireFault(t, fault.Usage, err, `row-level security policy for table "t"`, "AllowRowSecurity")
+		from.AllowRowSecurity = true
+		require.Equal(t, []string{"1"}, readIn(t, env, from, inferred).rows)
+	}
+	exec("ALTER ROLE " + role + " BYPASSRLS")
+	require.Equal(t, []string{"1", "2"}, readIn(t, env, query("TABLE v"), inferred).rows)
+	exec("REVOKE SELECT ON t FROM " + role)
+	_, err := stageIn(t, env, query("TABLE v"), inferred)
+	require.ErrorContains(t, err, "grant the role SELECT")
+}
+
+func TestAFrozenBackendEndsTheReadAndASlowOneDoesNot(t *testing.T) {
+	usual := pg.Patience
+	pg.Patience = 2 * time.Second
+	t.Cleanup(func() { pg.Patience = usual })
+	address := testenv.Postgres(t)
+	env, _ := database(t, address)
+	require.Equal(t, []string{"1"}, readIn(t, env, query("SELECT 1 AS n FROM pg_sleep(2.5)"), inferred).rows)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := query("SELECT 1 FROM pg_sleep(60)").Delivery().List(ctx, env)
+		ended <- err
+	}()
+	testenv.Freeze(t, address)
+	require.ErrorContains(t, <-ended, "does not answer a request to cancel")
 }

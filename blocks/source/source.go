@@ -47,11 +47,14 @@ type Postgres struct {
 	Table string
 	// Query is one SELECT statement. Set either this or Table.
 	Query string
+	// AllowRowSecurity accepts that row-level security hides rows from the role, which then count as deleted.
+	// Without it, reading a table whose policies apply to the role fails.
+	AllowRowSecurity bool
 }
 
 // Delivery implements Source.
 func (p Postgres) Delivery() source.Source {
-	return postgres.Source{URLSecret: p.URLSecret, Table: p.Table, Query: p.Query}
+	return postgres.Source{URLSecret: p.URLSecret, Table: p.Table, Query: p.Query, AllowRowSecurity: p.AllowRowSecurity}
 }
 
 // Custom is data that Go code provides.

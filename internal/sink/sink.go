@@ -93,6 +93,8 @@ type Load struct {
 	Deletes []string
 	// Upserts hold whole rows, at most one for a key.
 	Upserts []string
+	// Inserted is how many of them have a key that the table lacked at From. It is 0 in a Replace.
+	Inserted int64
 	// From is the position that State returned, and To the one to store with the rows.
 	From *Position
 	To   Position
@@ -114,4 +116,11 @@ type Target interface {
 	// Ping reaches the other end, if State does not, and sends nothing.
 	Ping(ctx context.Context) error
 	Close() error
+}
+
+// Converter is a Target that may hold values in types of its own, in which alone they can be compared.
+type Converter interface {
+	// Convert writes a table's rows to a Parquet file as Export would give them back, and returns the schema to ask Export for.
+	// If no column is converted, it returns nil and does not call rows for the table's files.
+	Convert(ctx context.Context, s schema.Schema, rows func() ([]string, error), path string) (schema.Schema, error)
 }

@@ -55,8 +55,11 @@ func (t task) compare(ctx context.Context, env *step.Env, target sink.Target, to
 	if err := env.Pin(ctx, map[string]position.Input{t.from: {Version: at.Version, ID: position.Hash(at.TableID)}}); err != nil {
 		return none, err
 	}
-	in, path := env.Input(t.from), env.NewPath()+".parquet"
-	columns := in.Snapshot.Schema.Bare()
+	columns, expected, err := asStored(ctx, env, env.Input(t.from), target)
+	if err != nil {
+		return none, err
+	}
+	path := env.NewPath() + ".parquet"
 	exported, err := target.Export(ctx, columns, path)
 	if err != nil {
 		return none, err
@@ -65,10 +68,6 @@ func (t task) compare(ctx context.Context, env *step.Env, target sink.Target, to
 		return none, step.Fallbackf("a run loaded it while it was being read")
 	}
 	found, err := env.ScanLocal(ctx, columns, path)
-	if err != nil {
-		return none, err
-	}
-	expected, err := in.Rows(ctx)
 	if err != nil {
 		return none, err
 	}
@@ -106,4 +105,21 @@ func (t task) probe(ctx context.Context, env *step.Env) (found string, err error
 		return nil
 	})
 	return found, err
+}
+
+// asStored returns a table's columns and rows in the types in which the target holds them.
+func asStored(ctx context.Context, env *step.Env, in *step.Input, target sink.Target) (schema.Schema, string, error) {
+	columns := in.Snapshot.Schema.Bare()
+	rows, err := in.Rows(ctx)
+	converter, converts := target.(sink.Converter)
+	if err != nil || !converts {
+		return columns, rows, err
+	}
+	path := env.NewPath() + ".parquet"
+	stored, err := converter.Convert(ctx, columns, func() ([]string, error) { return env.Spool(ctx, rows, columns) }, path)
+	if err != nil || stored == nil {
+		return columns, rows, err
+	}
+	rows, err = env.ScanLocal(ctx, stored, path)
+	return stored, rows, err
 }

@@ -98,7 +98,7 @@ func (r *run) stageAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.load.Replace, r.load.Deletes = true, nil
+	r.load.Replace, r.load.Deletes, r.load.Inserted = true, nil, 0
 	if r.load.Upserts, err = r.env.Spool(ctx, rows, r.load.Schema); err != nil {
 		return err
 	}
@@ -127,6 +127,7 @@ func (r *run) stageChanges(ctx context.Context) error {
 	}
 	updated := change.Removed.Rows - gone.Rows
 	r.env.Result.Counts = schedule.Counts{Inserted: change.Added.Rows - updated, Updated: updated, Deleted: gone.Rows}
+	r.load.Inserted = r.env.Result.Inserted
 	if !r.unique() {
 		if err := r.checkAdded(ctx, change); err != nil {
 			return err

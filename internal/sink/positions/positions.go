@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -21,7 +22,9 @@ const (
 	IndexPrefix = "atlas_key_"
 
 	format = 1
-	fields = "lake, source_table, table_id, version, stamp, definition, identity, columns, has_rows, load_id"
+	// keptMark comes before the stored type of a column that is Kept.
+	keptMark = "kept "
+	fields   = "lake, source_table, table_id, version, stamp, definition, identity, columns, has_rows, load_id"
 )
 
 // ErrNoTarget is the error of exporting a table that is not there.
@@ -60,6 +63,8 @@ type Row struct {
 	Position sink.Position
 	// Left is the target as the last load left it. Its columns are those that Atlas fills, and no others.
 	Left Shape
+	// Kept holds those of them whose types the table's owner chose.
+	Kept map[string]bool
 	// LoadID tells whether a load whose commit went unanswered took effect.
 	LoadID string
 }
@@ -87,12 +92,22 @@ func Read(query Query, table, target string) (*Row, error) {
 	if err := json.Unmarshal([]byte(columns), &r.Left.Columns); err != nil {
 		return nil, fmt.Errorf("its row in %s is damaged: delete the row and run again (%w)", Table, err)
 	}
+	r.Kept = map[string]bool{}
+	for name, typ := range r.Left.Columns {
+		r.Left.Columns[name], r.Kept[name] = strings.CutPrefix(typ, keptMark)
+	}
 	return &r, nil
 }
 
 // Write returns the statement that stores the row, and its arguments.
 func (r *Row) Write(table, target string) (string, []any) {
-	columns, _ := json.Marshal(r.Left.Columns) // A map of strings always encodes.
+	types := maps.Clone(r.Left.Columns)
+	for name, typ := range types {
+		if r.Kept[name] {
+			types[name] = keptMark + typ
+		}
+	}
+	columns, _ := json.Marshal(types) // A map of strings always encodes.
 	names := "format, " + fields + ", loaded_at"
 	p := r.Position
 	return fmt.Sprintf("INSERT INTO %s (target, %s) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) "+
@@ -145,6 +160,12 @@ func (r *Row) Owns(column string, now Shape) bool {
 	return filled && present
 }
 
+// Keeps reports whether a column of the target has a type that Atlas did not give it, and so must leave. The row may be nil.
+func (r *Row) Keeps(column string, now Shape) bool {
+	has, present := now.Columns[column]
+	return present && (r == nil || r.Kept[column] || r.Left.Columns[column] != has)
+}
+
 // NewIndexName is random, because index names belong to the whole schema and stay with a table that is renamed.
 func NewIndexName() string { return IndexPrefix + strings.ToLower(rand.Text()[:12]) }
 
@@ -162,6 +183,12 @@ func List(names []string, format, separator string) string {
 
 // Names joins the quoted names with commas.
 func Names(names []string) string { return List(names, "%s", ", ") }
+
+// Altered is the error for a value that a column of the owner's type would round, cut or guess at.
+func Altered(column, row, typ, value, stored string) error {
+	return fault.Rejected.Errorf("column %q of %s does not fit: its type in the target, %s, would make %.100q of %.100q: "+
+		"round or convert the value in a Transform, or change the type", column, row, typ, stored, value)
+}
 
 // Duplicate is the error for a key that two rows of a load share.
 func Duplicate(key []string, value string) error {

@@ -8,45 +8,59 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/pg"
 	"github.com/atlas/atlas/internal/sink"
 	"github.com/atlas/atlas/internal/sink/positions"
 )
 
 // session is one transaction on a target.
 type session struct {
-	ctx           context.Context
-	tx            pgx.Tx
-	schema, table string
+	ctx  context.Context
+	conn *pgx.Conn
+	Table
 }
 
 func (s session) qualified(name string) string {
-	return positions.Quote(s.schema) + "." + positions.Quote(name)
+	return positions.Quote(s.Schema) + "." + positions.Quote(name)
 }
 
 // name is the target as SQL spells it.
-func (s session) name() string { return s.qualified(s.table) }
+func (s session) name() string { return s.qualified(s.Name) }
 
 // exec sends statements as they are, without looking for parameters in users' names.
 func (s session) exec(statements ...string) error {
 	for _, statement := range statements {
-		if err := s.tx.Conn().PgConn().Exec(s.ctx, statement).Close(); err != nil {
+		if err := s.conn.PgConn().Exec(s.ctx, statement).Close(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// try reports whether the table's present rows allow a statement, and undoes it if not.
+// try reports whether the table's present rows allow a statement, and undoes it if it fails.
 func (s session) try(statement string) (bool, error) {
 	err := s.exec("SAVEPOINT attempt", statement)
-	if unfit(err) || sqlState(err) == "XX000" { // PostGIS reports text that it cannot parse as an internal error.
-		return false, s.exec("ROLLBACK TO attempt")
+	if pg.Code(err) == "" {
+		return err == nil, err
 	}
-	return err == nil, err
+	undone := s.exec("ROLLBACK TO attempt")
+	if unfit(err) || pg.Code(err) == "XX000" { // PostGIS reports text that it cannot parse as an internal error.
+		return false, undone
+	}
+	return false, err
+}
+
+// first scans a query's first row, if it has one.
+func (s session) first(query string, into ...any) (bool, error) {
+	return scan(s.conn.QueryRow(s.ctx, query+" LIMIT 1"), into)
 }
 
 func (s session) query(statement, argument string, into ...any) (bool, error) {
-	err := s.tx.QueryRow(s.ctx, statement, argument).Scan(into...)
+	return scan(s.conn.QueryRow(s.ctx, statement, argument), into)
+}
+
+func scan(row pgx.Row, into []any) (bool, error) {
+	err := row.Scan(into...)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, nil
 	}
@@ -57,20 +71,24 @@ func (s session) query(statement, argument string, into ...any) (bool, error) {
 func (s session) lock(name string) error {
 	hash := fnv.New64a()
 	hash.Write([]byte("atlas:" + s.qualified(name)))
-	_, err := s.tx.Exec(s.ctx, "SELECT pg_advisory_xact_lock($1)", int64(hash.Sum64()))
+	_, err := s.conn.Exec(s.ctx, "SELECT pg_advisory_xact_lock($1)", int64(hash.Sum64()))
 	return err
 }
 
 // relation returns the OID of a table in the target's schema, or "".
 func (s session) relation(name string) (string, error) {
 	var oid, kind string
-	err := s.tx.QueryRow(s.ctx, `SELECT c.oid::text, relkind::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE nspname = $1 AND relname = $2`, s.schema, name).Scan(&oid, &kind)
+	var filtered bool
+	err := s.conn.QueryRow(s.ctx, `SELECT c.oid::text, relkind::text, row_security_active(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE nspname = $1 AND relname = $2`, s.Schema, name).Scan(&oid, &kind, &filtered)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return "", nil
 	case err == nil && kind != "r" && kind != "p":
 		return "", fault.Usage.Errorf("%s exists and is not a table: choose another name", s.qualified(name))
+	case filtered && !s.AllowRowSecurity:
+		return "", fault.Usage.Errorf("row-level security applies to this role on %s, so rows could stay behind unseen: use the table's owner "+
+			"or a role with BYPASSRLS, or set AllowRowSecurity on sink.Database to keep only the visible rows equal", s.qualified(name))
 	default:
 		return oid, err
 	}
@@ -85,9 +103,9 @@ func (s session) createPositions() error {
 		return err
 	}
 	// Even with IF NOT EXISTS, creating a schema needs a privilege that the role may lack.
-	found, err := s.query("SELECT FROM pg_namespace WHERE nspname = $1", s.schema)
+	found, err := s.query("SELECT FROM pg_namespace WHERE nspname = $1", s.Schema)
 	if err == nil && !found {
-		err = s.exec("CREATE SCHEMA " + positions.Quote(s.schema))
+		err = s.exec("CREATE SCHEMA " + positions.Quote(s.Schema))
 	}
 	if err != nil {
 		return err
@@ -99,15 +117,15 @@ func (s session) position() (*positions.Row, error) {
 	if oid, err := s.relation(positions.Table); err != nil || oid == "" {
 		return nil, err
 	}
-	return positions.Read(s.query, s.qualified(positions.Table), s.table)
+	return positions.Read(s.query, s.qualified(positions.Table), s.Name)
 }
 
-// shape spells PostGIS's types without their schema, which shows or not depending on the search path.
+// shape spells types without their schema, which shows or not depending on the search path.
 func (s session) shape() (shape positions.Shape, err error) {
-	if shape.Identity, err = s.relation(s.table); err != nil || shape.Identity == "" {
+	if shape.Identity, err = s.relation(s.Name); err != nil || shape.Identity == "" {
 		return shape, err
 	}
-	rows, _ := s.tx.Query(s.ctx, `SELECT attname::text, regexp_replace(format_type(atttypid, atttypmod), '^.*\.geometry(\(|$)', 'geometry\1')
+	rows, _ := s.conn.Query(s.ctx, `SELECT attname::text, regexp_replace(format_type(atttypid, atttypmod), '^("([^"]|"")*"|[^."]*)[.]', '')
 		FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped`, shape.Identity)
 	shape.Columns = map[string]string{}
 	var name, typ string
@@ -117,7 +135,7 @@ func (s session) shape() (shape positions.Shape, err error) {
 	}); err != nil {
 		return shape, err
 	}
-	err = s.tx.QueryRow(s.ctx, "SELECT EXISTS (SELECT FROM "+s.name()+")").Scan(&shape.HasRows)
+	err = s.conn.QueryRow(s.ctx, "SELECT EXISTS (SELECT FROM "+s.name()+")").Scan(&shape.HasRows)
 	return shape, err
 }
 
@@ -128,7 +146,7 @@ type uniqueIndex struct {
 }
 
 func (s session) uniqueIndexes() ([]uniqueIndex, error) {
-	rows, _ := s.tx.Query(s.ctx, `SELECT c.relname::text, array_agg(attname::text)
+	rows, _ := s.conn.Query(s.ctx, `SELECT c.relname::text, array_agg(attname::text)
 		FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
 		JOIN pg_attribute a ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
 		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
@@ -147,13 +165,16 @@ func (s session) postGIS(column string) (string, error) {
 	return schema, err
 }
 
+func (s session) inspect() (row *positions.Row, shape positions.Shape, err error) {
+	if row, err = s.position(); err == nil {
+		shape, err = s.shape()
+	}
+	return row, shape, err
+}
+
 func (t *target) State(ctx context.Context) (state sink.State, err error) {
-	err = t.transact(ctx, readOnly, shortTimeout, func(s session) error {
-		row, err := s.position()
-		if err != nil {
-			return err
-		}
-		shape, err := s.shape()
+	err = t.transact(ctx, readOnly, func(s session) error {
+		row, shape, err := s.inspect()
 		state = row.State(shape)
 		return err
 	})

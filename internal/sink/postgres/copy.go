@@ -33,6 +33,9 @@ var (
 type rows struct {
 	paths       []string
 	schema, key schema.Schema
+	converted   map[string]conversion
+	// twice holds the positions of the columns that are sent again after the others, each into its textColumn.
+	twice []int
 }
 
 // copy streams the rows into a table in COPY's text format, which the server checks against each column's type.
@@ -44,7 +47,11 @@ func (s session) copy(table string, r rows) error {
 		writer.CloseWithError(err)
 		encoded <- err
 	}()
-	_, err := s.tx.Conn().PgConn().CopyFrom(s.ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN", table, positions.Names(r.schema.Names())))
+	columns := positions.Names(r.schema.Names())
+	for _, i := range r.twice {
+		columns += ", " + textColumn(i)
+	}
+	_, err := s.conn.PgConn().CopyFrom(s.ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN", table, columns))
 	reader.Close()
 	if encodeErr := <-encoded; encodeErr != nil && !errors.Is(encodeErr, io.ErrClosedPipe) {
 		return encodeErr
@@ -54,13 +61,23 @@ func (s session) copy(table string, r rows) error {
 
 func (s session) encode(w io.Writer, r rows) error {
 	cells := make([]cellEncoder, len(r.schema))
+	var order []int
 	for i, f := range r.schema {
-		cells[i] = encoderFor(f)
+		cells[i], order = encoderFor(f), append(order, i)
+		if c, converted := r.converted[f.Name]; converted {
+			var text []byte
+			cells[i] = func(b []byte, column arrow.Array, row int) ([]byte, bool) {
+				text = c.spell(text[:0], column, row)
+				return appendEscaped(b, text)
+			}
+		}
 	}
+	order = append(order, r.twice...)
 	var b []byte
 	err := records.Read(s.ctx, r.paths, r.schema, func(rec arrow.Record) error {
 		for row := range int(rec.NumRows()) {
-			for i, column := range rec.Columns() {
+			for _, i := range order {
+				column := rec.Column(i)
 				var ok bool
 				if column.IsNull(row) {
 					b = append(b, `\N`...)

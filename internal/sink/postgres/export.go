@@ -24,16 +24,12 @@ const (
 )
 
 func (t *target) Export(ctx context.Context, s schema.Schema, path string) (position *sink.Position, err error) {
-	err = t.transact(ctx, readOnly, 0, func(tx session) error {
-		shape, err := tx.shape()
+	err = t.transact(ctx, readBack, func(tx session) error {
+		row, shape, err := tx.inspect()
 		if err != nil {
 			return err
 		} else if shape.Columns == nil {
 			return positions.ErrNoTarget
-		}
-		row, err := tx.position()
-		if err != nil {
-			return err
 		}
 		position = row.State(shape).Position
 		return tx.export(s, path)
@@ -56,11 +52,13 @@ func (s session) export(columns schema.Schema, path string) error {
 		switch f.Type.Kind {
 		case schema.Binary, schema.Date, schema.Timestamp, schema.TimestampNTZ:
 			selected[i], formats[i] = selected[i]+"::"+types[f.Type.Kind][0], pgx.BinaryFormatCode
+		case schema.String:
+			selected[i] += "::text"
 		default:
 		}
 	}
 	query := fmt.Sprintf("SELECT %s FROM %s", strings.Join(selected, ", "), s.name())
-	result := s.tx.Conn().PgConn().ExecParams(s.ctx, query, nil, nil, nil, formats)
+	result := s.conn.PgConn().ExecParams(s.ctx, query, nil, nil, nil, formats)
 	return values.Export(path, columns, func() (bool, error) {
 		if result.NextRow() {
 			return true, nil

@@ -48,12 +48,16 @@ func (l *loader) addColumns() error {
 	return nil
 }
 
-// retyped returns the load's columns whose values the table would convert.
+// retyped returns the load's columns that Atlas made with a type that would convert their values.
 func (l *loader) retyped() schema.Schema {
 	return slices.DeleteFunc(slices.Clone(l.Schema), func(f schema.Field) bool {
-		has := l.before.Columns[fold(f.Name)]
-		return has == "" || has == columnType(f) || has == "NUMERIC" && columnType(f) == "INTEGER"
+		return !l.converts(f) || l.row.Keeps(fold(f.Name), l.before)
 	})
+}
+
+func (l *loader) converts(f schema.Field) bool {
+	has := l.before.Columns[fold(f.Name)]
+	return has != "" && has != columnType(f) && (has != "NUMERIC" || columnType(f) != "INTEGER")
 }
 
 // retypeColumns swaps each column for a new one, since SQLite cannot change a type. It refuses to drop a column

@@ -45,6 +45,9 @@ func (l *loader) run() (err error) {
 	if err := l.row.Admit(l.Load, l.before, fold); err != nil {
 		return err
 	}
+	if err := l.checkConversions(); err != nil {
+		return err
+	}
 	if l.Replace || l.before.Columns == nil {
 		err = l.replace()
 	} else if len(l.key) > 0 {
@@ -61,7 +64,10 @@ func (l *loader) run() (err error) {
 	if err := l.exec(positions.Create(positions.Table)); err != nil {
 		return err
 	}
-	row := positions.Row{Position: l.To, Left: after, LoadID: rand.Text()}
+	row := positions.Row{Position: l.To, Left: after, Kept: map[string]bool{}, LoadID: rand.Text()}
+	for name := range after.Columns {
+		row.Kept[name] = l.row.Keeps(name, l.before)
+	}
 	statement, arguments := row.Write(positions.Table, fold(l.table))
 	_, err = l.tx.ExecContext(l.ctx, statement, arguments...)
 	return err
@@ -124,6 +130,7 @@ func (l *loader) eachRow(paths []string, s schema.Schema, statements ...string) 
 			for i, column := range rec.Columns() {
 				arguments[i] = argument(column, row)
 			}
+			var changed int64
 			for _, statement := range prepared {
 				result, err := statement.ExecContext(uninterrupted, arguments...)
 				if code := codeOf(err); code == sqlite3.ErrConstraint || code == sqlite3.ErrMismatch || code == sqlite3.ErrTooBig {
@@ -132,9 +139,13 @@ func (l *loader) eachRow(paths []string, s schema.Schema, statements ...string) 
 				} else if err != nil {
 					return err
 				}
-				if changed, _ := result.RowsAffected(); changed > 0 {
+				if changed, _ = result.RowsAffected(); changed > 0 {
 					break
 				}
+			}
+			if changed == 0 && strings.HasPrefix(statements[len(statements)-1], "INSERT") {
+				return fault.Rejected.Errorf("a trigger or a conflict clause kept %s from being written: make it leave Atlas's rows alone",
+					values.Pick(s, l.key).Describe(rec, row))
 			}
 		}
 		return nil

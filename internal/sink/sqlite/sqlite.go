@@ -85,17 +85,44 @@ func codeOf(err error) sqlite3.ErrNo {
 }
 
 func (t *target) attempt(ctx context.Context, write bool, work func(session) error) error {
-	options := "mode=rw&_txlock=deferred"
-	if write {
-		options = "mode=rwc&_txlock=immediate"
-		if err := os.MkdirAll(filepath.Dir(t.path), 0o777); err != nil {
-			return err
+	if !write {
+		err := t.open(ctx, "mode=rw&_txlock=deferred", work)
+		if code := codeOf(err); code == sqlite3.ErrReadonly || code == sqlite3.ErrCantOpen {
+			return t.readUnlocked(ctx, work)
 		}
-		// In WAL mode readers and the writer do not wait for each other. A file that exists keeps its mode.
-		if stat, err := os.Stat(t.path); err != nil || stat.Size() == 0 {
-			options += "&_journal_mode=WAL"
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(t.path), 0o777); err != nil {
+		return err
+	}
+	options := "mode=rwc&_txlock=immediate"
+	// In WAL mode readers and the writer do not wait for each other. A file that exists keeps its mode.
+	if stat, err := os.Stat(t.path); err != nil || stat.Size() == 0 {
+		options += "&_journal_mode=WAL"
+	}
+	return t.open(ctx, options, work)
+}
+
+// readUnlocked reads a file in a folder that cannot be written, where SQLite cannot make the files that a reader
+// in WAL mode needs. It takes no lock, so the result counts only if the file stayed as it was.
+func (t *target) readUnlocked(ctx context.Context, work func(session) error) error {
+	before, err := os.Stat(t.path)
+	if err != nil {
+		return err
+	}
+	for _, log := range []string{t.path + "-wal", t.path + "-journal"} {
+		if stat, err := os.Stat(log); err == nil && stat.Size() > 0 {
+			return fmt.Errorf("part of it is in %s, which cannot be read without writing: open the file once as a user who may write there", log)
 		}
 	}
+	err = t.open(ctx, "mode=ro&immutable=1", work)
+	if after, statErr := os.Stat(t.path); statErr != nil || !after.ModTime().Equal(before.ModTime()) || after.Size() != before.Size() {
+		return sqlite3.Error{Code: sqlite3.ErrBusy}
+	}
+	return err
+}
+
+func (t *target) open(ctx context.Context, options string, work func(session) error) error {
 	source := url.URL{Scheme: "file", Path: t.path, RawQuery: options + "&_busy_timeout=1000&_synchronous=FULL&_cache_size=-32768"}
 	db, err := sql.Open("sqlite3", source.String())
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -102,7 +103,7 @@ func (s session) export(columns schema.Schema, path string) error {
 		return err
 	}
 	defer rows.Close()
-	cells, into := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	cells, into := make([]cell, len(columns)), make([]any, len(columns))
 	for i := range cells {
 		into[i] = &cells[i]
 	}
@@ -112,15 +113,28 @@ func (s session) export(columns schema.Schema, path string) error {
 		}
 		return true, rows.Scan(into...)
 	}, func(column int, builder array.Builder) (int, error) {
-		cell := cells[column]
-		if !cell.Valid {
-			builder.AppendNull()
-			return 0, nil
-		}
-		if b, ok := builder.(*array.BinaryBuilder); ok {
-			b.AppendString(cell.String)
-			return len(cell.String), nil
-		}
-		return len(cell.String), values.ParseText(builder, cell.String)
+		return len(cells[column].String), cells[column].appendTo(builder)
 	})
+}
+
+// cell is a stored value as text.
+type cell struct{ sql.NullString }
+
+// Scan spells a number without an exponent, which a decimal or an integer could not be read from.
+func (c *cell) Scan(value any) error {
+	if f, ok := value.(float64); ok {
+		value = strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	return c.NullString.Scan(value)
+}
+
+func (c *cell) appendTo(builder array.Builder) error {
+	if !c.Valid {
+		builder.AppendNull()
+	} else if b, ok := builder.(*array.BinaryBuilder); ok {
+		b.AppendString(c.String)
+	} else {
+		return values.ParseText(builder, c.String)
+	}
+	return nil
 }

@@ -10,15 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/atlas/atlas/internal/base/fault"
-	"github.com/atlas/atlas/internal/base/retry"
+	"github.com/atlas/atlas/internal/base/pg"
 	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/files"
@@ -29,6 +28,7 @@ import (
 // whether it has changed, and Stage reads what was saved.
 type Source struct {
 	URLSecret, Table, Query string
+	AllowRowSecurity        bool
 }
 
 // Spec implements source.Source.
@@ -53,50 +53,46 @@ func (s Source) List(ctx context.Context, env source.Env) ([]source.Object, erro
 		return nil, err
 	}
 	url := env.Getenv(s.URLSecret)
-	config, err := pgconn.ParseConfig(url)
+	config, err := pgx.ParseConfig(url)
 	if url == "" || err != nil { // the parser's error may quote the URL
 		return nil, fault.Usage.Errorf("%s needs the environment variable %s to hold a postgres:// URL", spec.Label, s.URLSecret)
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 30 * time.Second
+	client := pg.NewClient(config)
+	defer client.Close()
+	begin := settings
+	if !s.AllowRowSecurity {
+		begin += "; SET LOCAL row_security = off" // A query that a policy would filter then fails.
 	}
-	config.RuntimeParams["client_encoding"] = "UTF8"
 	var o source.Object
-	err = retry.Do(ctx, transient, func(ctx context.Context) (err error) {
-		o, err = files.Spool(env.Scratch, spec.Label, func(w io.Writer) error { return s.save(ctx, config, w) })
+	err = client.Transact(ctx, begin, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		o, err = files.Spool(env.Scratch, spec.Label, func(w io.Writer) error { return s.save(ctx, conn.PgConn(), w) })
 		return err
 	})
 	if err != nil {
-		return nil, secret.Mask("***", url, config.Password).Hide(fmt.Errorf("reading %s: %w", spec.Label, err))
+		return nil, secret.Mask("***", url, config.Password).Hide(fmt.Errorf("reading %s: %w", spec.Label, explain(err)))
 	}
 	return []source.Object{o}, nil
 }
 
-// transient accepts a lost or refused connection, a server that is starting, stopping or full, and a
-// query that a standby cancelled.
-func transient(err error) bool {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "57P") || e.Code == "53300" || e.Code == "40001"
+func explain(err error) error {
+	switch refusal := pg.Refusal(err); {
+	case refusal.Routine == "check_enable_rls":
+		return fault.Usage.Errorf("%w: hidden rows would count as deleted, so use a role with BYPASSRLS, "+
+			"or set AllowRowSecurity on source.Postgres to read only the visible ones", err)
+	case refusal.Code == "42501":
+		return fmt.Errorf("%w: grant the role SELECT and USAGE on the schema, or name the columns that it may read in a Query", err)
+	default:
+		return err
 	}
-	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err)
 }
 
 // settings make values print the same on every server. They last only for the transaction, which suits a pooler.
 const settings = `BEGIN READ ONLY;
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
-SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex'; SET LOCAL synchronize_seqscans = off`
+SET LOCAL bytea_output = 'hex'; SET LOCAL synchronize_seqscans = off`
 
 // save writes the columns as a line of JSON, and then each value as its length plus one, or 0 for NULL, and its text.
-func (s Source) save(ctx context.Context, config *pgconn.Config, to io.Writer) error {
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	if err := conn.Exec(ctx, settings).Close(); err != nil {
-		return err
-	}
+func (s Source) save(ctx context.Context, conn *pgconn.PgConn, to io.Writer) error {
 	query := s.Query
 	if s.Table != "" {
 		quoted, err := queryRow(ctx, conn, "SELECT $1::text::regclass::text", s.Table)
