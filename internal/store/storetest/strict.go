@@ -76,11 +76,11 @@ func (b *StrictBucket) Put(name string, content []byte, encoding string) {
 func (b *StrictBucket) Touch(start string) {
 	b.tb.Helper()
 	bucket, prefix := location.CutBucket(b.URI)
-	objects, _, err := b.fake.ListObjectsWithOptions(bucket, fakestorage.ListOptions{Prefix: prefix + "/" + start})
+	listed, err := b.fake.ListObjectsWithOptionsPaginated(bucket, fakestorage.ListOptions{Prefix: prefix + "/" + start})
 	require.NoError(b.tb, err)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, o := range objects {
+	for _, o := range listed.Objects {
 		b.touched[o.Name+"#"+strconv.FormatInt(o.Generation, 10)] = true
 	}
 }
