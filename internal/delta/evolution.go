@@ -42,7 +42,7 @@ func checkTypeChanges(f schema.Field) error {
 	for _, c := range changes {
 		from, fromErr := schema.ParsePrimitive(c.FromType)
 		to, toErr := schema.ParsePrimitive(c.ToType)
-		if fromErr != nil || toErr != nil || !from.Widens(to, schema.ByProtocol) {
+		if fromErr != nil || toErr != nil || !from.Void && !from.Widens(to, schema.ByProtocol) {
 			return fmt.Errorf("the type change from %s to %s is %w", c.FromType, c.ToType, ErrUnsupported)
 		}
 	}

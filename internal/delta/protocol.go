@@ -49,7 +49,7 @@ var impliedFeatures = [namedWriterVersion][]string{
 // the variant features ask nothing of a table without variant columns, which the schema refuses.
 var readableFeatures = []string{
 	featureColumnMapping, featureDeletionVectors, featureTimestampNTZ, "typeWidening", "typeWidening-preview",
-	"v2Checkpoint", "vacuumProtocolCheck", "variantType", "variantType-preview",
+	"v2Checkpoint", "vacuumProtocolCheck", "variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
 }
 
 // writerOnlyFeatures are honoured, or else ask nothing until a column uses them, which Writable checks.
@@ -114,6 +114,9 @@ func (s *Snapshot) Writable() error {
 			if s.Protocol.supports(c.feature) && hasMetadata(f, c.prefix) {
 				lacking = append(lacking, fmt.Sprintf("%s (column %q)", c.feature, path))
 			}
+		}
+		if f.Type.HasVoid() {
+			return fmt.Errorf("writing the type void (column %q) is %w; give the column another type, or write to another table", path, ErrUnsupported)
 		}
 		if f.Metadata[invariantsKey] != nil && invariant(f) == "" {
 			lacking = append(lacking, fmt.Sprintf("%s (column %q has one in an unknown form)", featureInvariants, path))

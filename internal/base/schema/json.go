@@ -66,6 +66,8 @@ func ParsePrimitive(name string) (Type, error) {
 		return Of(k), nil
 	case Decimal:
 		return DecimalOf(10, 0), nil
+	case "void":
+		return Type{Kind: String, Void: true}, nil
 	}
 	m := decimalName.FindStringSubmatch(name)
 	if m == nil {

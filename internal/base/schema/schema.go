@@ -46,6 +46,8 @@ type Type struct {
 	Kind Kind
 	// Precision and Scale belong to a Decimal.
 	Precision, Scale int
+	// Void marks a String that a table declares as void: no file holds it, so it is always NULL. It is never written.
+	Void bool
 	// Key is a Map's key. Elem is a Map's value or an Array's element.
 	Key, Elem *Type
 	// ElemRequired is set when Elem is never NULL.
@@ -94,6 +96,11 @@ func (t Type) Integral() bool {
 func (t Type) Contains(k Kind) bool {
 	return t.Kind == k || t.Key != nil && t.Key.Contains(k) || t.Elem != nil && t.Elem.Contains(k) ||
 		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Contains(k) })
+}
+
+// HasVoid reports whether the type is void, or an array or a map of void.
+func (t Type) HasVoid() bool {
+	return t.Void || t.Key != nil && t.Key.HasVoid() || t.Elem != nil && t.Elem.HasVoid()
 }
 
 // Equal compares two types, leaving aside nullability and metadata.
