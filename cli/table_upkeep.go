@@ -25,7 +25,7 @@ type optimized struct {
 }
 
 func (a *app) optimizeCommand() *cobra.Command {
-	cmd := a.tableSubcommand("optimize", "Merge small files and rewrite those with deletion vectors", func(ctx context.Context, t opened) error {
+	cmd := a.tableSubcommand("optimize", "Merge small files, and rewrite those with deletion vectors or that other engines cannot read", func(ctx context.Context, t opened) error {
 		done, err := t.Compact(ctx, t.latest, table.Thorough, func(delta.File) bool { return true })
 		switch {
 		case err != nil:

@@ -3,6 +3,7 @@ package delta
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ const (
 	fileRetentionProperty      = "delta.deletedFileRetentionDuration"
 	inCommitProperty           = "delta.enableInCommitTimestamps"
 	logCleanupProperty         = "delta.enableExpiredLogCleanup"
+	parquetVersionProperty     = "delta.parquet.format.version"
 	logRetentionProperty       = "delta.logRetentionDuration"
 )
 
@@ -36,6 +38,18 @@ var intervalUnits = map[string]time.Duration{
 
 func (m Metadata) enabled(property string) bool {
 	return strings.EqualFold(m.Configuration[property], "true")
+}
+
+var secondParquetVersion = regexp.MustCompile(`^2\.\d+\.\d+$`)
+
+// PlainParquet reports whether the table asks for Parquet 1.0 by name. The property is about pages, and those that Atlas
+// writes are always of version 1. Whoever sets it has an old reader in mind, which may lack the later encodings too.
+func (m Metadata) PlainParquet() (bool, error) {
+	version, set := m.Configuration[parquetVersionProperty]
+	if set && version != "1.0.0" && !secondParquetVersion.MatchString(version) {
+		return false, fmt.Errorf(`property %s is %q, but must be "1.0.0" or like "2.12.0"`, parquetVersionProperty, version)
+	}
+	return version == "1.0.0", nil
 }
 
 func (m Metadata) checkpointInterval() int64 {

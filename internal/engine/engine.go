@@ -142,6 +142,8 @@ type Layout struct {
 	FileSize int64
 	// FileRows, if known, is about how many rows make FileSize.
 	FileRows int64
+	// Plain keeps a table's files to the encodings of Parquet 1.0. Their pages are of that version in any case.
+	Plain bool
 }
 
 // File is a file that Write made.

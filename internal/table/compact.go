@@ -23,13 +23,15 @@ type Thresholds struct {
 	DeletedRows int64
 	// Tiered leaves a small file out of a merge with much smaller ones, so that its rows are not written again and again.
 	Tiered bool
+	// Mend also rewrites the files that other engines may be unable to read.
+	Mend bool
 }
 
 var (
 	// Routine is for upkeep after a commit.
 	Routine = Thresholds{SmallFiles: 12, DeletedShare: 0.2, DeletedRows: 1000, Tiered: true}
-	// Thorough leaves no deletion vector, and at most one small file in a partition.
-	Thorough = Thresholds{SmallFiles: 1}
+	// Thorough leaves no deletion vector, no file to mend, and at most one small file in a partition.
+	Thorough = Thresholds{SmallFiles: 1, Mend: true}
 )
 
 // Compaction is the outcome of Compact.
@@ -42,7 +44,17 @@ type Compaction struct {
 // Compact merges small files and rewrites heavily masked ones, among those that the filter accepts.
 // It changes no row, so the change feed shows nothing of it, and commits nothing if there is no work.
 func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool) (Compaction, error) {
-	batches := compactionBatches(snap, limits, filter)
+	mend := map[string]bool{}
+	if limits.Mend {
+		paths, err := t.Log.Overflowing(ctx, snap)
+		if err != nil {
+			return Compaction{}, fmt.Errorf("table %s: %w", t.Name, err)
+		}
+		for _, path := range paths {
+			mend[path] = true
+		}
+	}
+	batches := compactionBatches(snap, limits, filter, mend)
 	if len(batches) == 0 {
 		return Compaction{Snapshot: snap}, nil
 	}
@@ -59,7 +71,7 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		if err != nil {
 			return Compaction{}, err
 		}
-		staged, err := t.stage(ctx, "SELECT * FROM ("+rows+") AS t"+orderBy(key),
+		staged, err := t.stage(ctx, snap, "SELECT * FROM ("+rows+") AS t"+orderBy(key),
 			engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, FileRows: fileRows(snap, batch)})
 		if err != nil {
 			return Compaction{}, err
@@ -96,10 +108,10 @@ func sizeOf(files []member) (size int64) {
 }
 
 // compactionBatches groups the files to rewrite. Those of a batch are sorted together.
-func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool) [][]member {
-	heavy := func(m member) bool {
+func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool, mend map[string]bool) [][]member {
+	due := func(m member) bool {
 		live, known := snap.Rows([]delta.File{m.File})
-		return m.DeletionVector != nil && m.DeletionVector.Cardinality >= limits.DeletedRows &&
+		return mend[m.Path] || m.DeletionVector != nil && m.DeletionVector.Cardinality >= limits.DeletedRows &&
 			(!known || float64(m.DeletionVector.Cardinality) > limits.DeletedShare*float64(live+m.DeletionVector.Cardinality))
 	}
 	var batches [][]member
@@ -115,14 +127,14 @@ func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delt
 				return strconv.Quote(*v)
 			}))
 			small[partition] = append(small[partition], m)
-		case heavy(m):
+		case due(m):
 			batches = append(batches, []member{m})
 		}
 	}
 	for _, partition := range slices.Sorted(maps.Keys(small)) {
-		if files := small[partition]; len(files) > limits.SmallFiles || slices.ContainsFunc(files, heavy) {
+		if files := small[partition]; len(files) > limits.SmallFiles || slices.ContainsFunc(files, due) {
 			if limits.Tiered {
-				files = withoutLargest(files, heavy)
+				files = withoutLargest(files, due)
 			}
 			batches = append(batches, files)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/parquet"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
@@ -98,11 +99,30 @@ func (p *Pending) describe(change *delta.Change) {
 
 // stage writes rows to scratch files, laid out as the table's are.
 func (w *Writer) stage(ctx context.Context, rows string, columns schema.Schema) ([]engine.File, error) {
-	return w.table.stage(ctx, rows, engine.Layout{Columns: columns, PartitionBy: w.PartitionColumns})
+	files, err := w.table.stage(ctx, w.base, rows, engine.Layout{Columns: columns, PartitionBy: w.PartitionColumns})
+	// Change files are not checked, so that rows can leave a partition that should not be there.
+	if err != nil || columns.Index(ChangeType) >= 0 {
+		return files, err
+	}
+	for _, f := range files {
+		for name, value := range f.Partition {
+			if column, _ := columns.Find(name); value != nil {
+				if err := delta.CheckPartition(column, *value); err != nil {
+					return nil, fault.Rejected.Errorf("table %s: %w", w.table.Name, err)
+				}
+			}
+		}
+	}
+	return files, nil
 }
 
-// stage fills in the layout's folder and file size.
-func (t *Table) stage(ctx context.Context, rows string, layout engine.Layout) ([]engine.File, error) {
+// stage fills in the layout's folder, file size and encodings. base is nil for a new table.
+func (t *Table) stage(ctx context.Context, base *delta.Snapshot, rows string, layout engine.Layout) (_ []engine.File, err error) {
+	if base != nil {
+		if layout.Plain, err = base.Metadata.PlainParquet(); err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Name, err)
+		}
+	}
 	layout.Dir, layout.FileSize = t.ws.NewPath(), fileSize
 	if t.ws.Shared != nil {
 		layout.Dir = t.newDraft(layout.Columns)

@@ -240,6 +240,9 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if err != nil {
 		return err
 	}
+	if err := snap.CheckNames(o.Base); err != nil {
+		o.env.Result.Warn("table %s: %v", o.decl.Name, err)
+	}
 	if !p.Idle() && !p.Overwrites {
 		// The change is safe, and a later run will try again.
 		if compacted, err := o.Table.Compact(ctx, snap, table.Routine, table.Holds(snap, o.decl.Slice)); err != nil {

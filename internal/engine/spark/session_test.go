@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -12,7 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/engine/spark"
+	"github.com/atlas/atlas/internal/engine/spark/sparktest"
 )
 
 func TestCheckReadsNothing(t *testing.T) {
@@ -129,4 +133,16 @@ func TestValuesThatSparkWouldReadOtherwiseFailTheQuery(t *testing.T) {
 		_, err := table(t.Context(), w.spark, query)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAPartitionValueThatIsTooLongForAFolder(t *testing.T) {
+	s := sessionOf(t, connect(t, spark.Options{Address: sparktest.Address(t)}))
+	columns := schema.Schema{{Name: "id", Type: schema.Of(schema.Integer)}, {Name: "label", Type: schema.Of(schema.String)}}
+	write := func(length int) error {
+		_, err := s.Write(t.Context(), "SELECT 1 AS id, '"+strings.Repeat("x", length)+"' AS label",
+			engine.Layout{Dir: filepath.Join(t.TempDir(), "out"), Columns: columns, PartitionBy: []string{"label"}})
+		return err
+	}
+	require.NoError(t, write(251))
+	require.ErrorContains(t, write(252), `the partition column "label" is too long`)
 }

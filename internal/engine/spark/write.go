@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/schema"
@@ -61,7 +62,11 @@ func arrange(q *sparksql.Query, stored schema.Schema, partitions int, layout eng
 			column += "_"
 		}
 		// The folder's name is in ASCII, which every locale can write. The v keeps Spark from taking any text for NULL.
-		items = append(items, fmt.Sprintf("concat('v', replace(url_encode(coalesce(%s, '')), '%%', '~')) AS %s", names[i], column))
+		folder := fmt.Sprintf("concat('v', replace(url_encode(coalesce(%s, '')), '%%', '~'))", names[i])
+		refusal := fmt.Sprintf("a value of the partition column %q is too long for the name of a folder: "+
+			"partition by a shorter value, such as its md5(), or run the block on DuckDB", layout.PartitionBy[i-len(stored)])
+		items = append(items, fmt.Sprintf("CASE WHEN length(%[1]s) < %[2]d THEN %[1]s ELSE raise_error(%[3]s) END AS %[4]s",
+			folder, longestName(layout.Dir)-len(column), sparksql.Text(refusal), column))
 		out.partitionBy, leading = append(out.partitionBy, column), append(leading, i)
 	}
 	// Each task writes a file for each partition of which it has rows.
@@ -79,6 +84,14 @@ func arrange(q *sparksql.Query, stored schema.Schema, partitions int, layout eng
 		out.kept, out.rowsPerFile = true, cmp.Or(layout.FileRows, max(1, fileSize/storedBytes(schema.StructOf(stored...))))
 	}
 	return out
+}
+
+// longestName is the limit on a name in a file system's folder, or else on an object's whole name.
+func longestName(dir string) int {
+	if path.IsAbs(dir) {
+		return 255
+	}
+	return 1024
 }
 
 // storedBytes guesses at the size of a compressed value, as Spark can only bound a file's rows.

@@ -114,6 +114,9 @@ func probesOf(r *run.Runner, p *run.Pipeline, o schedule.Options) []probe {
 			return probeTable(ctx, r, name, slices.Contains(writes, name))
 		})
 	}
+	for _, name := range writes {
+		all = append(all, func(ctx context.Context) []Check { return probePortability(ctx, r, name) })
+	}
 	for _, node := range p.Nodes.Blocks {
 		all = append(all, func(ctx context.Context) []Check { return probeBlock(ctx, r, p, node, o) })
 	}
