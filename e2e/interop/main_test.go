@@ -99,14 +99,13 @@ func (j judge) same(want, got, what string) {
 	s := j.columns(want)
 	spell := func(f schema.Field) string { return f.Name + " " + j.TypeName(f.Type) }
 	require.ElementsMatch(j.t, sqltext.Map(s, spell), sqltext.Map(j.columns(got), spell), what)
-	row := sqltext.List(sqltext.Map(s, func(f schema.Field) string { return sortMaps(sqltext.Name(f.Name), f.Type, 0) }))
-	lines := func(query string) []string {
-		// Within a row value, the text NULL is quoted.
-		lines, err := harness.Lines(j.t.Context(), j, "SELECT row("+row+") AS whole FROM ("+query+") AS t")
-		require.NoError(j.t, err, what)
-		return lines
-	}
-	require.Equal(j.t, lines(want), lines(got), what)
+	// Within a row value, the text NULL is quoted.
+	row := "row(" + sqltext.List(sqltext.Map(s, func(f schema.Field) string { return sortMaps(sqltext.Name(f.Name), f.Type, 0) })) + ")::VARCHAR"
+	differing, err := harness.Lines(j.t.Context(), j, fmt.Sprintf(`SELECT IF(sum(n) > 0, 'missing', 'extra'), line
+		FROM (SELECT %[1]s AS line, 1 AS n FROM (%[2]s) UNION ALL SELECT %[1]s, -1 FROM (%[3]s)) GROUP BY line HAVING sum(n) <> 0 ORDER BY line LIMIT 4`,
+		row, want, got))
+	require.NoError(j.t, err, what)
+	require.Empty(j.t, strings.Join(differing, "\n"), "%s, in the columns %s", what, s)
 }
 
 // sortMaps turns every map within a value into a sorted list of its entries.

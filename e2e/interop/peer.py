@@ -20,6 +20,8 @@ class Request:
     table: str
     rows: str = ""
     """The Parquet file to write from."""
+    files: list[str] = field(default_factory=list)
+    """The Parquet files to decode."""
     out: str = ""
     """An empty folder for the Parquet files of the result."""
     sql: str = ""

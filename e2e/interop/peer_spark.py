@@ -10,6 +10,8 @@ SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.session.timeZone": "UTC",
+    # The change feed passes through Java objects. The older ones shift 1582-10-10, and overflow on infinity.
+    "spark.sql.datetime.java8API.enabled": "true",
     "spark.driver.host": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -69,6 +71,9 @@ class Spark:
             f"PARTITIONED BY ({', '.join(r.partition_by)}) TBLPROPERTIES ({properties})"
         )
         self.append(r)
+
+    def create_void(self, r: Request) -> None:
+        self.spark.sql("SELECT 1L AS id, NULL AS nothing").write.format("delta").save(r.table)
 
     def append(self, r: Request) -> None:
         self.spark.read.parquet(r.rows).write.format("delta").mode("append").save(r.table)

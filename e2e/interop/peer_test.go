@@ -19,6 +19,7 @@ type request struct {
 	Op          string            `json:"op"`
 	Table       string            `json:"table"`
 	Rows        string            `json:"rows,omitempty"`
+	Files       []string          `json:"files,omitempty"`
 	Out         string            `json:"out,omitempty"`
 	SQL         string            `json:"sql,omitempty"`
 	Version     *int64            `json:"version,omitempty"`
@@ -63,15 +64,21 @@ func startPeer(t *testing.T, args ...string) *peer {
 	return &peer{requests: json.NewEncoder(stdin), replies: json.NewDecoder(stdout), log: log.Name()}
 }
 
-func (p *peer) do(t *testing.T, r request) {
+// try returns the peer's complaint, if any.
+func (p *peer) try(t *testing.T, r request) string {
 	t.Helper()
 	var reply struct{ Error string }
 	if err := cmp.Or(p.requests.Encode(r), p.replies.Decode(&reply)); err != nil {
 		log, _ := os.ReadFile(p.log)
 		t.Fatalf("the other engine is gone: %v\n%s", err, log)
 	}
-	if reply.Error != "" {
-		t.Fatalf("%s failed: %.4000s", r.Op, reply.Error)
+	return reply.Error
+}
+
+func (p *peer) do(t *testing.T, r request) {
+	t.Helper()
+	if complaint := p.try(t, r); complaint != "" {
+		t.Fatalf("%s failed: %.4000s", r.Op, complaint)
 	}
 }
 
@@ -97,6 +104,10 @@ func TestDeltaRs(t *testing.T) {
 	p := startPeer(t, "delta-rs")
 	t.Run("ReadsCopyOnWrite", func(t *testing.T) { peerReadsAtlas(t, p, false) })
 	t.Run("ReadsVectors", func(t *testing.T) { peerReadsAtlas(t, p, true) })
+	t.Run("ReadsRandomTables", func(t *testing.T) { peerReadsRandomTables(t, p, 4, pyarrowReadsTheFiles) })
+	t.Run("ReadsAMendedTable", func(t *testing.T) { peerReadsAMendedTable(t, p) })
+	t.Run("ReadsWideIntegers", func(t *testing.T) { peerReadsWideIntegers(t, p) })
+	t.Run("ReadsEveryPartitionType", func(t *testing.T) { peerReadsEveryPartitionType(t, p) })
 	t.Run("UsesStatistics", func(t *testing.T) { peerUsesStatistics(t, p) })
 	t.Run("FeedsAPipeline", func(t *testing.T) { peerFeedsAPipeline(t, p, nil) })
 	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, false) })
@@ -108,7 +119,10 @@ func TestSpark(t *testing.T) {
 	p := startPeer(t, "spark", installed(t, "jars"))
 	t.Run("ReadsCopyOnWrite", func(t *testing.T) { peerReadsAtlas(t, p, false) })
 	t.Run("ReadsVectors", func(t *testing.T) { peerReadsAtlas(t, p, true) })
+	t.Run("ReadsEveryPartitionType", func(t *testing.T) { peerReadsEveryPartitionType(t, p) })
 	t.Run("UsesStatistics", func(t *testing.T) { peerUsesStatistics(t, p) })
+	t.Run("ReadsRandomTables", func(t *testing.T) { peerReadsRandomTables(t, p, 3) })
+	t.Run("WritesVoid", func(t *testing.T) { peerWritesVoid(t, p) })
 	t.Run("FeedsAPipeline", func(t *testing.T) {
 		peerFeedsAPipeline(t, p, map[string]string{
 			"delta.enableDeletionVectors": "true", "delta.columnMapping.mode": "name",
