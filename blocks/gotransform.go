@@ -39,6 +39,9 @@ type GoTransform struct {
 	// Columns are what Func makes.
 	Columns []Column
 	Into    pipeline.Table
+	// MaxLoss, if above zero, is the share of its rows that Into may lose in one run. A run that would remove more,
+	// or all of them, fails. With zero, losing more than half only gives a warning.
+	MaxLoss float64
 }
 
 // Column is a column that a Go function makes.
@@ -55,7 +58,7 @@ type Column struct {
 func (b GoTransform) Definition() definition.Block { return compiler{"transform", b.compile} }
 
 func (b GoTransform) compile(context.Context, engine.Parser) (step.Task, error) {
-	c := transform.Go{From: b.From, Select: b.Select, GroupBy: b.GroupBy, Feed: b.Feed, Func: b.Func, Version: b.Version, Into: b.Into}
+	c := transform.Go{From: b.From, Select: b.Select, GroupBy: b.GroupBy, Feed: b.Feed, Func: b.Func, Version: b.Version, Into: b.Into, MaxLoss: b.MaxLoss}
 	for _, column := range b.Columns {
 		field, err := schema.ParseField(column.Name, column.Type)
 		if err != nil {

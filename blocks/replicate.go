@@ -18,6 +18,9 @@ type Replicate struct {
 	// Key identifies a row in the target. The default is the key that From was written with.
 	// Without either, the table is replicated whole whenever it changes.
 	Key []string
+	// MaxLoss, if above zero, is the share of its rows that the target may lose in one run. A run that would remove more,
+	// or all of them, fails. With zero, losing more than half only gives a warning.
+	MaxLoss float64
 }
 
 // Definition implements pipeline.Block.
@@ -27,5 +30,5 @@ func (b Replicate) compile(context.Context, engine.Parser) (step.Task, error) {
 	if b.To == nil {
 		return nil, errors.New("it has no To")
 	}
-	return replicate.New(b.From, b.To.Replica(), b.Key)
+	return replicate.New(b.From, b.To.Replica(), b.Key, b.MaxLoss)
 }

@@ -22,11 +22,14 @@ type Transform struct {
 	// From lists the tables that the block reads, where Atlas cannot find them itself: with PIVOT, and in SparkSQL.
 	From []string
 	Into pipeline.Table
+	// MaxLoss, if above zero, is the share of its rows that Into may lose in one run. A run that would remove more,
+	// or all of them, fails. With zero, losing more than half only gives a warning.
+	MaxLoss float64
 }
 
 // Definition implements pipeline.Block.
 func (b Transform) Definition() definition.Block { return compiler{"transform", b.compile} }
 
 func (b Transform) compile(ctx context.Context, parser engine.Parser) (step.Task, error) {
-	return transform.NewSQL(ctx, parser, b.SQL, b.SparkSQL, b.From, b.Into)
+	return transform.NewSQL(ctx, parser, transform.SQL{SQL: b.SQL, Native: b.SparkSQL, From: b.From, Into: b.Into, MaxLoss: b.MaxLoss})
 }

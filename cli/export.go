@@ -41,7 +41,7 @@ func (a *app) exportCommand() *cobra.Command {
 		}),
 	}
 	var runs []string
-	var since time.Duration
+	since := new(time.Duration)
 	reports := &cobra.Command{
 		Use: "reports DIR", Short: "Copy quality reports", Args: cobra.ExactArgs(1),
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, args []string) error {
@@ -50,22 +50,19 @@ func (a *app) exportCommand() *cobra.Command {
 					return err
 				}
 			}
-			if since < 0 {
-				return fault.Usage.Errorf("--since is %s, and must be above 0", since)
-			}
 			objects, err := r.Lake.Reports(ctx)
 			if err != nil {
 				return err
 			}
 			objects = slices.DeleteFunc(objects, func(o store.Info) bool {
 				ofRun := slices.ContainsFunc(runs, func(id string) bool { return strings.Contains(o.Name, id) })
-				return len(runs) > 0 && !ofRun || since > 0 && time.Since(o.Modified) > since
+				return len(runs) > 0 && !ofRun || *since > 0 && time.Since(o.Modified) > *since
 			})
 			return a.export(ctx, r.Lake.Store, objects, args[0])
 		}),
 	}
 	reports.Flags().StringArrayVar(&runs, "run", nil, "only the reports of the run with this `id` (repeatable)")
-	reports.Flags().DurationVar(&since, "since", 0, "only the reports written within this time, such as 24h")
+	reports.Flags().Var(ageFlag{&since}, "since", "only the reports written within this time, such as 24h or 7d")
 	return group("export", "Copy the lake or its reports into a new or empty folder", whole, reports)
 }
 

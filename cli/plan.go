@@ -86,6 +86,9 @@ func planLines(b operate.BlockPlan) []string {
 		}
 		lines = append(lines, fmt.Sprintf("pending: %s of %s", versions, p.Table))
 	}
+	for _, warning := range b.Warnings {
+		lines = append(lines, "warning: "+warning)
+	}
 	if b.Error != nil {
 		lines = append(lines, "error: "+b.Error.Message)
 	}

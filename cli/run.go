@@ -29,7 +29,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&o.Downstream, "downstream", false, "also run the pipelines that read these pipelines' outputs")
 	flags.StringArrayVar(&o.AllowShrink, "allow-shrink", nil, "let this `table` lose most or all of its rows in this run (repeatable)")
 	flags.StringArrayVar(&o.SkipFiles, "skip-file", nil, "leave this delivered `file` out until its content changes (repeatable)")
-	flags.BoolVar(&o.Takeover, "takeover", false, "take over replicas loaded from another lake, and slices that another pipeline owns")
+	flags.BoolVar(&o.Takeover, "takeover", false, "take over replicas and tables written from another lake, and slices that another pipeline owns")
 	flags.IntVar(&o.Parallel, "parallel", schedule.DefaultParallel, "how many blocks run at once")
 	flags.StringVar(&o.Wait, "wait", "", "if a pipeline is already running, wait this `long` for it to end, such as 10m")
 	return cmd

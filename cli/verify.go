@@ -28,6 +28,9 @@ Compare each replica with the table version that it was loaded from. Nothing is 
 				err = printJSON(a.stdout, verification)
 			} else if !a.json && len(verification.Findings) > 0 {
 				printFindings(a.stdout, verification.Findings)
+				for _, warning := range verification.Warnings {
+					a.say("warning: %s", warning)
+				}
 			}
 			return cmp.Or(err, verification.Err())
 		}),

@@ -37,7 +37,7 @@ func (m *Atlas) Ingest(
 	// Delivered files to leave out until their content changes.
 	// +optional
 	skipFile []string,
-	// Take over replicas loaded from another lake, and slices that another pipeline owns.
+	// Take over replicas and tables written from another lake, and slices that another pipeline owns.
 	// +optional
 	takeover bool,
 	// Memory for SQL in each container before it spills to disk, such as 2GB.
@@ -72,7 +72,7 @@ func (m *Atlas) Transform(
 	// The lake: gs://bucket/prefix, or cache://NAME for trying things out (default: cache://default).
 	// +optional
 	lake string,
-	// Take over replicas loaded from another lake, and slices that another pipeline owns.
+	// Take over replicas and tables written from another lake, and slices that another pipeline owns.
 	// +optional
 	takeover bool,
 	// Memory for SQL in each container before it spills to disk, such as 2GB.
@@ -81,8 +81,11 @@ func (m *Atlas) Transform(
 	// The engine, duckdb or sc://HOST:PORT, and as TABLE=ENGINE that of one block.
 	// +optional
 	engine []string,
+	// Tables that may lose most or all of their rows this time.
+	// +optional
+	allowShrink []string,
 ) (string, error) {
-	o := schedule.Options{Batch: batch, Takeover: takeover, Memory: memory, Engines: engine}
+	o := schedule.Options{Batch: batch, AllowShrink: allowShrink, Takeover: takeover, Memory: memory, Engines: engine}
 	return m.call(ctx, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Block(ctx, p, launch.Transform, pipeline, block, inputs, o)
 	})
@@ -110,7 +113,7 @@ func (m *Atlas) Validate(
 	// Tables that may lose most or all of their rows this time.
 	// +optional
 	allowShrink []string,
-	// Take over replicas loaded from another lake, and slices that another pipeline owns.
+	// Take over replicas and tables written from another lake, and slices that another pipeline owns.
 	// +optional
 	takeover bool,
 	// Memory for SQL in each container before it spills to disk, such as 2GB.
@@ -145,7 +148,7 @@ func (m *Atlas) Replicate(
 	// The lake: gs://bucket/prefix, or cache://NAME for trying things out (default: cache://default).
 	// +optional
 	lake string,
-	// Take over replicas loaded from another lake, and slices that another pipeline owns.
+	// Take over replicas and tables written from another lake, and slices that another pipeline owns.
 	// +optional
 	takeover bool,
 	// Memory for SQL in each container before it spills to disk, such as 2GB.
@@ -154,8 +157,11 @@ func (m *Atlas) Replicate(
 	// The engine, duckdb or sc://HOST:PORT, and as TABLE=ENGINE that of one block.
 	// +optional
 	engine []string,
+	// Tables that may lose most or all of their rows this time.
+	// +optional
+	allowShrink []string,
 ) (string, error) {
-	o := schedule.Options{Batch: batch, Takeover: takeover, Memory: memory, Engines: engine}
+	o := schedule.Options{Batch: batch, AllowShrink: allowShrink, Takeover: takeover, Memory: memory, Engines: engine}
 	return m.call(ctx, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Block(ctx, p, launch.Replicate, pipeline, block, inputs, o)
 	})

@@ -45,7 +45,7 @@ func (m *Atlas) Run(
 	// Delivered files to leave out until their content changes.
 	// +optional
 	skipFile []string,
-	// Take over replicas loaded from another lake, and slices that another pipeline owns.
+	// Take over replicas and tables written from another lake, and slices that another pipeline owns.
 	// +optional
 	takeover bool,
 	// How long to wait for a run in progress to end, such as 10m.
@@ -107,7 +107,7 @@ func (m *Atlas) TryRun(
 	// Delivered files to leave out until their content changes.
 	// +optional
 	skipFile []string,
-	// Take over replicas loaded from another lake, and slices that another pipeline owns.
+	// Take over replicas and tables written from another lake, and slices that another pipeline owns.
 	// +optional
 	takeover bool,
 	// How long to wait for a run in progress to end, such as 10m.

@@ -101,6 +101,8 @@ func (l *Lake) Try(o Options) error {
 
 func (l *Lake) run(ctx context.Context, r *run.Runner, o Options) error {
 	options := schedule.Options{Lake: r.Lake.URI(), Source: l.source(), Batch: o.Batch, AllowShrink: o.AllowShrink}
+	// A copy of the lake has its own copy of each table that is declared at a URI.
+	options.Takeover = options.Lake != l.lake()
 	summary, err := r.Run(ctx, o.Pipelines, options, schedule.Silent{})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -90,6 +91,9 @@ func parseCommit(root string, version int64, data []byte) (*Commit, error) {
 	actions, err := parseActions(data)
 	if err == nil {
 		err = c.absorb(root, actions)
+	}
+	if err != nil && len(bytes.TrimSpace(data)) == 0 {
+		err = errors.New("it is empty, as after a copy or a crash that cut it short: put it back from a backup, or if it is the log's last commit, delete it and run again")
 	}
 	if err != nil {
 		return nil, unreadable(commitName(version), err)

@@ -71,6 +71,11 @@ func (t *Table) named(err error) error {
 	return fmt.Errorf("table %s: %w", t.store.URI(), err)
 }
 
+// IsGone reports whether an error says that a table does not have a version, or is not there at all.
+func IsGone(err error) bool {
+	return errors.Is(err, ErrVersionGone) || errors.Is(err, ErrFutureVersion) || errors.Is(err, ErrNoTable)
+}
+
 func corrupt(name string, err error) error {
 	return fmt.Errorf("%s is %w: %w", name, ErrCorrupt, err)
 }

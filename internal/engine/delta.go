@@ -35,25 +35,46 @@ func opposed(columns []string, before, after string) string {
 	return sqltext.UnionAll(Weigh(sqltext.Project(before, columns), -1), Weigh(sqltext.Project(after, columns), 1))
 }
 
-// Net evaluates a query of rows with a Weight, cancelling equal rows of opposite sign.
-func Net(ctx context.Context, s Session, columns []string, weighted string) (Delta, error) {
-	return Netted(ctx, s, columns, netOf(columns, weighted))
+// TableDifference is Difference for a table's stored rows, of which there are so many.
+// It may evaluate them more than once, and after as well if repeatable is set.
+func TableDifference(ctx context.Context, s Session, columns []string, stored Relation, after string, repeatable bool) (Delta, error) {
+	// Until the end of a pass, a stored row and its equal may be grouped apart.
+	return NetLarge(ctx, s, Grouping{Rows: opposed(columns, stored.SQL, after), Columns: columns, Groups: 2 * stored.Rows, Repeatable: repeatable})
 }
 
-func netOf(columns []string, weighted string) string {
-	return fmt.Sprintf("SELECT %[1]s, CAST(sum(t.%[2]s) AS BIGINT) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s HAVING sum(t.%[2]s) <> 0",
-		sqltext.Names(columns), Weight, weighted)
+// Net evaluates a query of rows with a Weight, cancelling equal rows of opposite sign.
+func Net(ctx context.Context, s Session, columns []string, weighted string) (Delta, error) {
+	return NetLarge(ctx, s, Grouping{Rows: weighted, Columns: columns})
+}
+
+// NetLarge is Net for rows of which more is known. It supplies the grouping's Query.
+func NetLarge(ctx context.Context, s Session, g Grouping) (Delta, error) {
+	g.Query = func(rows string) string {
+		return fmt.Sprintf("SELECT %[1]s, CAST(sum(t.%[2]s) AS BIGINT) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s HAVING sum(t.%[2]s) <> 0",
+			sqltext.Names(g.Columns), Weight, rows)
+	}
+	net, err := Group(ctx, s, g)
+	if err != nil {
+		return Delta{}, err
+	}
+	return deltaOf(ctx, s, g.Columns, net)
 }
 
 // Netted is Net for a query in which nothing cancels. Equal rows stay apart in the result's Weighted.
 func Netted(ctx context.Context, s Session, columns []string, weighted string) (Delta, error) {
 	net, err := s.Materialize(ctx, weighted)
-	totals := []int64{0, 0}
-	if err == nil && net.Rows > 0 {
-		totals, err = Integers(ctx, s, fmt.Sprintf("SELECT -sum(least(%[1]s, 0)), sum(greatest(%[1]s, 0)) FROM (%[2]s) AS t", Weight, net.SQL))
-	}
 	if err != nil {
 		return Delta{}, err
+	}
+	return deltaOf(ctx, s, columns, net)
+}
+
+func deltaOf(ctx context.Context, s Session, columns []string, net Relation) (_ Delta, err error) {
+	totals := []int64{0, 0}
+	if net.Rows > 0 {
+		if totals, err = Integers(ctx, s, fmt.Sprintf("SELECT -sum(least(%[1]s, 0)), sum(greatest(%[1]s, 0)) FROM (%[2]s) AS t", Weight, net.SQL)); err != nil {
+			return Delta{}, err
+		}
 	}
 	names := sqltext.Names(columns)
 	side := func(comparison string, rows int64) Relation {

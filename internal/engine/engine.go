@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -13,6 +14,12 @@ import (
 const (
 	RowID   = schema.Reserved + "row"
 	RowBits = 40
+)
+
+// The errors of a query that say nothing of its SQL.
+var (
+	ErrOutOfMemory = errors.New("out of memory")
+	ErrFile        = errors.New("a file cannot be read or written")
 )
 
 // Engine runs sessions side by side.

@@ -36,7 +36,7 @@ func TestADifferenceInPartsIsTheWholeDifference(t *testing.T) {
 	const stored = "SELECT nullif(range // 2, 7) AS id, 0.0::DOUBLE AS zero, [range % 2, NULL] AS list FROM range(1000) UNION ALL SELECT 1, 0, [0, NULL]"
 	const after = "SELECT nullif(range // 2, 7) AS id, '-0.0'::DOUBLE AS zero, [range % 2, CASE WHEN range % 100 = 0 THEN 1 END] AS list FROM range(1005)"
 	s := &cramped{Session: whole}
-	got, err := engine.TableDifference(t.Context(), s, columns, stored, after, true)
+	got, err := engine.TableDifference(t.Context(), s, columns, engine.Relation{SQL: stored, Rows: 1001}, after, true)
 	require.NoError(t, err)
 	require.Greater(t, s.evaluated, 4)
 	require.Equal(t, []int64{11, 15}, []int64{got.Removed.Rows, got.Added.Rows})
@@ -46,7 +46,7 @@ func TestADifferenceInPartsIsTheWholeDifference(t *testing.T) {
 	require.NoError(t, err)
 	require.Zero(t, left.Rows())
 
-	drawn, err := engine.TableDifference(t.Context(), s, columns, stored, "SELECT range AS id, 1 + random() AS zero, [0] AS list FROM range(1000)", false)
+	drawn, err := engine.TableDifference(t.Context(), s, columns, engine.Relation{SQL: stored, Rows: 1001}, "SELECT range AS id, 1 + random() AS zero, [0] AS list FROM range(1000)", false)
 	require.NoError(t, err)
 	ids, err := engine.Integers(t.Context(), whole, "SELECT count(*), count(DISTINCT id) FROM ("+drawn.Added.SQL+")")
 	require.NoError(t, err)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,7 +18,9 @@ func Repeated(ctx context.Context, s Session, rows string, key []string) (Relati
 			return Relation{}, err
 		}
 	}
-	return s.Materialize(ctx, fmt.Sprintf("SELECT %[1]s FROM (%[2]s) AS t GROUP BY %[1]s HAVING count(*) > 1", sqltext.Names(key), rows))
+	return Group(ctx, s, Grouping{Rows: rows, Columns: key, Query: func(rows string) string {
+		return fmt.Sprintf("SELECT %[1]s FROM (%[2]s) AS t GROUP BY %[1]s HAVING count(*) > 1", sqltext.Names(key), rows)
+	}})
 }
 
 // doubtful selects at least the repeated values of a query of one column, or returns "" if it can tell that there are none.
@@ -30,6 +33,10 @@ func doubtful(ctx context.Context, s Session, rows, id string) (string, error) {
 	words, err := s.Materialize(ctx, fmt.Sprintf(
 		"SELECT %[1]s >> 5 AS word FROM (%[2]s) AS t GROUP BY %[1]s >> 5 HAVING count(*) > coalesce(bit_count(bit_or(CAST(1 AS BIGINT) << (%[1]s & 31))), 1)",
 		id, rows))
+	if errors.Is(err, ErrOutOfMemory) {
+		// These lie far apart.
+		return rows, nil
+	}
 	if err != nil || words.Rows == 0 {
 		return "", err
 	}

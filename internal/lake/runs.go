@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -128,4 +129,24 @@ func (f Folder) Marks(ctx context.Context) (schedule.Marks, error) {
 		Bookmarks: bookmarks, Succeeded: generation != store.Absent,
 		LastSuccess: success.Bookmarks, LastSuccessGeneration: string(generation),
 	}, err
+}
+
+// LakeThatWrote returns the URI that this lake had when a run of the pipeline last left a table as its output,
+// going by the last success and the runs since. It returns "" if none of them names the table's id.
+func (f Folder) LakeThatWrote(ctx context.Context, tableID string) (string, error) {
+	success, _, err := f.LastSuccess(ctx)
+	if err != nil {
+		return "", err
+	}
+	ids, err := f.RunIDs(ctx, success.Run)
+	for _, id := range slices.Backward(ids) {
+		record, err := f.Run(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		if record.Wrote(tableID) {
+			return record.Lake, nil
+		}
+	}
+	return "", err
 }

@@ -28,6 +28,9 @@ func (r *Runner) Block(ctx context.Context, p *Pipeline, request schedule.Reques
 	if err == nil {
 		result.Kind = node.Kind
 		err = r.runBlock(ctx, p, node, request, result)
+		for _, warning := range r.Orphans(ctx, node.Reads...) {
+			result.Warn("%s", warning)
+		}
 	}
 	result.Status, result.Seconds = schedule.Succeeded, time.Since(started).Round(time.Millisecond).Seconds()
 	if err != nil {
@@ -103,7 +106,20 @@ func (r *Runner) runTask(ctx context.Context, p *Pipeline, node schedule.Node, r
 }
 
 // InEnv calls work with the environment of a block whose inputs are request.Inputs. A panic becomes an error.
-func (r *Runner) InEnv(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result, work func(*step.Env) error) (failure error) {
+// If work runs out of memory, it may be called again with a new one.
+func (r *Runner) InEnv(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result, work func(*step.Env) error) error {
+	blank := *result
+	how, err := r.memory.share(ctx, r.engine, func() error {
+		*result = blank
+		return r.inEnvOnce(ctx, p, node, request, result, work)
+	})
+	if how != "" {
+		result.Note("it ran out of memory, and ran again %s", how)
+	}
+	return err
+}
+
+func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node, request schedule.Request, result *schedule.Result, work func(*step.Env) error) (failure error) {
 	engines, err := r.Engines(request.Options)
 	if err != nil {
 		return err

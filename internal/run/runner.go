@@ -56,13 +56,14 @@ type Runner struct {
 	replay    *schedule.Record
 	engine    *duckdb.Engine
 	clusters  *clusters
+	memory    *sharing
 	cache     *cache.Cache
 	temporary *local.Scratch
 }
 
 // New checks the pipelines' declarations and opens the lake. It writes nothing there.
 func New(ctx context.Context, c Config) (_ *Runner, err error) {
-	r := &Runner{Getenv: c.Getenv, clusters: &clusters{opened: map[string]engine.Cluster{}}}
+	r := &Runner{Getenv: c.Getenv, memory: newSharing(), clusters: &clusters{opened: map[string]engine.Cluster{}}}
 	if r.Getenv == nil {
 		r.Getenv = os.Getenv
 	}

@@ -71,8 +71,10 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		if err != nil {
 			return Compaction{}, err
 		}
-		staged, err := t.stage(ctx, snap, "SELECT * FROM ("+rows+") AS t"+orderBy(key),
-			engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, FileRows: fileRows(snap, batch)})
+		staged, err := sortedIfRoom(key, func(order string) ([]engine.File, error) {
+			return t.stage(ctx, snap, "SELECT * FROM ("+rows+") AS t"+order,
+				engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, FileRows: fileRows(snap, batch)})
+		})
 		if err != nil {
 			return Compaction{}, err
 		}

@@ -28,7 +28,11 @@ type Comparison struct {
 // if they differ by no more than the tolerance times the larger of them, or times 1 if both are smaller.
 func (w *Workspace) Compare(ctx context.Context, columns schema.Schema, expected, found string, tolerance float64) (Comparison, error) {
 	names := columns.Names()
-	d, err := engine.TableDifference(ctx, w.Session, names, found, expected, false)
+	rows, err := engine.Count(ctx, w.Session, found)
+	if err != nil {
+		return Comparison{}, err
+	}
+	d, err := engine.TableDifference(ctx, w.Session, names, engine.Relation{SQL: found, Rows: rows}, expected, false)
 	if err != nil || d.Rows() == 0 {
 		return Comparison{}, err
 	}

@@ -36,6 +36,8 @@ type Feed struct {
 	SQL    string
 	// Quiet is set when no commit in the range changed data.
 	Quiet bool
+	// Rows counts the rows of the files that have statistics. Change files have none.
+	Rows int64
 }
 
 // Feed returns the changes of the versions from and to, both included.
@@ -54,7 +56,10 @@ func (t *Table) Feed(ctx context.Context, from, to int64) (Feed, error) {
 	}
 	// Change files say what happened to each row. In data files, all rows share one fate.
 	changeFiles, dataFiles := feedScan(feed.End, false), feedScan(feed.End, true)
+	var rows int64
 	for i, part := range feed.Parts {
+		counted, _ := feed.End.Rows([]delta.File{part.File})
+		rows += counted
 		file := engine.ScanFile{Path: paths[i], Only: part.Only, Except: part.Except, Constants: constantsOf(feed.End, feed.End.Schema, part.File)}
 		scan := &changeFiles
 		if part.Type != "" {
@@ -71,7 +76,7 @@ func (t *Table) Feed(ctx context.Context, from, to int64) (Feed, error) {
 		}
 		queries = append(queries, query)
 	}
-	return Feed{Schema: feed.End.Schema, SQL: sqltext.UnionAll(queries...), Quiet: len(feed.Parts) == 0}, nil
+	return Feed{Schema: feed.End.Schema, SQL: sqltext.UnionAll(queries...), Quiet: len(feed.Parts) == 0, Rows: rows}, nil
 }
 
 func feedScan(end *delta.Snapshot, constantType bool) engine.Scan {
@@ -99,7 +104,7 @@ func (t *Table) Changes(ctx context.Context, since int64, snap *delta.Snapshot) 
 		return engine.Delta{Removed: none, Added: none, Weighted: engine.Weigh(none.SQL, 1)}, nil
 	}
 	columns := snap.Schema.Names()
-	net, err := engine.Net(ctx, t.ws.Session, columns, t.Weighted(feed))
+	net, err := engine.NetLarge(ctx, t.ws.Session, engine.Grouping{Rows: t.Weighted(feed), Columns: columns, Groups: feed.Rows, Repeatable: true})
 	t.read += net.Rows()
 	return net, err
 }

@@ -34,17 +34,22 @@ func (w *Writer) match(ctx context.Context, near string, change engine.Delta) (m
 func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delta) (m match, ok bool, err error) {
 	const removed, added, fits = schema.Reserved + "removed", schema.Reserved + "added", schema.Reserved + "fits"
 	key := sqltext.Names(w.key)
-	keys, err := w.session.Materialize(ctx, fmt.Sprintf(
-		"SELECT %[1]s, CAST(-sum(least(%[2]s, 0)) AS BIGINT) AS %[3]s, CAST(sum(greatest(%[2]s, 0)) AS BIGINT) AS %[4]s FROM (%[5]s) AS t GROUP BY %[1]s",
-		key, engine.Weight, removed, added, change.Weighted))
+	keys, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Weighted, Columns: w.key, Groups: change.Rows(), Repeatable: true, Query: func(rows string) string {
+		return fmt.Sprintf("SELECT %[1]s, CAST(-sum(least(%[2]s, 0)) AS BIGINT) AS %[3]s, CAST(sum(greatest(%[2]s, 0)) AS BIGINT) AS %[4]s FROM (%[5]s) AS t GROUP BY %[1]s",
+			key, engine.Weight, removed, added, rows)
+	}})
 	if err != nil {
 		return m, false, err
 	}
-	counted := fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, change.Weighted, keys.SQL, sqltext.SameIn("l", "r", w.key))
-	met, err := w.session.Materialize(ctx, fmt.Sprintf(
-		"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
-		engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sqltext.SameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
-		near, counted, removed, added, sqltext.SameIn("l", "r", w.key)))
+	counted := func(rows string) string {
+		return fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, rows, keys.SQL, sqltext.SameIn("l", "r", w.key))
+	}
+	met, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Weighted, Columns: w.key, Repeatable: true, Query: func(rows string) string {
+		return fmt.Sprintf(
+			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
+			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sqltext.SameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
+			near, counted(rows), removed, added, sqltext.SameIn("l", "r", w.key))
+	}})
 	if err != nil {
 		return m, false, err
 	}
@@ -58,14 +63,14 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 		victims: engine.Relation{SQL: sqltext.Project(met.SQL, []string{engine.RowID}), Rows: met.Rows},
 		updated: counts[1],
 		feed: fmt.Sprintf("SELECT %[1]s, CASE WHEN %[2]s = 0 THEN 'delete' WHEN %[3]s = 0 THEN 'insert' WHEN %[4]s < 0 THEN 'update_preimage' ELSE 'update_postimage' END AS %[5]s FROM (%[6]s) AS t",
-			sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted),
+			sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted(change.Weighted)),
 	}, true, nil
 }
 
 // matchByValue handles any change, such as one to a table without a key, or one that an edit by hand has left with repeated keys.
 func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.Delta) (m match, err error) {
 	identity, touching := w.identify(change)
-	near, err := w.session.Materialize(ctx, sqltext.Matching(rows, touching, identity))
+	near, err := w.matching(ctx, rows, touching, identity)
 	if err != nil {
 		return m, err
 	}
@@ -83,6 +88,13 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	return m, err
 }
 
+// matching evaluates the rows that agree with some row of others on the columns, which may be all of a wide table's.
+func (w *Writer) matching(ctx context.Context, rows, others string, columns []string) (engine.Relation, error) {
+	return engine.Group(ctx, w.session, engine.Grouping{Rows: sqltext.Project(others, columns), Columns: columns, Query: func(others string) string {
+		return sqltext.Matching(rows, others, columns)
+	}})
+}
+
 // identify returns the columns by which stored rows are found, and a query for the changed rows to look for.
 func (w *Writer) identify(change engine.Delta) (columns []string, rows string) {
 	if len(w.key) == 0 {
@@ -97,12 +109,14 @@ func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine
 		return engine.Relation{SQL: fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE FALSE", engine.RowID, near.SQL)}, nil
 	}
 	columns := w.Schema.Names()
-	removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, change.Removed.SQL)
-	pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
-		near.SQL, schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
-	victims, err := w.session.Materialize(ctx, fmt.Sprintf(
-		"SELECT %[1]s FROM (SELECT s.%[1]s, r.%[2]s + row_number() OVER (PARTITION BY r.%[3]sgroup ORDER BY s.%[1]s) AS spare %[4]s) AS t WHERE spare <= 0",
-		engine.RowID, engine.Weight, schema.Reserved, pairs))
+	victims, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Removed.SQL, Columns: columns, Groups: change.Removed.Rows, Repeatable: true, Query: func(rows string) string {
+		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, rows)
+		pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
+			near.SQL, schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
+		return fmt.Sprintf(
+			"SELECT %[1]s FROM (SELECT s.%[1]s, r.%[2]s + row_number() OVER (PARTITION BY r.%[3]sgroup ORDER BY s.%[1]s) AS spare %[4]s) AS t WHERE spare <= 0",
+			engine.RowID, engine.Weight, schema.Reserved, pairs)
+	}})
 	if err == nil && victims.Rows != change.Removed.Rows {
 		err = fmt.Errorf("%w: %d of the rows to remove are not in %s", ErrMismatch, change.Removed.Rows-victims.Rows, w.table.Name)
 	}

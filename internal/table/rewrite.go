@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -38,14 +39,19 @@ func (r *rewrite) keep(m member, rows uint64, victims *roaring64.Bitmap) {
 
 // stageMerged writes the kept rows and the added ones.
 func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Relation) ([]engine.File, error) {
-	var queries, rest []string
+	var files []engine.File
 	for _, m := range kept.apart {
 		rows, err := w.scan(ctx, []member{m}, false)
 		if err != nil {
 			return nil, err
 		}
-		queries = append(queries, rows)
+		staged, err := w.stage(ctx, rows, w.Schema)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, staged...)
 	}
+	var rest []string
 	if len(kept.together) > 0 {
 		rows, err := w.scan(ctx, kept.together, false)
 		if err != nil {
@@ -53,19 +59,24 @@ func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Rel
 		}
 		rest = append(rest, rows)
 	}
-	if added.Rows > 0 {
-		rest = append(rest, "SELECT * FROM ("+added.SQL+") AS t"+orderBy(w.key))
+	if added.Rows == 0 && rest == nil {
+		return files, nil
 	}
-	if len(rest) > 0 {
-		queries = append(queries, sqltext.UnionAll(rest...))
-	}
-	var files []engine.File
-	for _, query := range queries {
-		staged, err := w.stage(ctx, query, w.Schema)
-		if err != nil {
-			return nil, err
+	staged, err := sortedIfRoom(w.key, func(order string) ([]engine.File, error) {
+		if added.Rows == 0 {
+			return w.stage(ctx, rest[0], w.Schema)
 		}
-		files = append(files, staged...)
+		return w.stage(ctx, sqltext.UnionAll(append(rest, "SELECT * FROM ("+added.SQL+") AS t"+order)...), w.Schema)
+	})
+	return append(files, staged...), err
+}
+
+// sortedIfRoom has rows written in the order of a key, which helps to skip files. Very large rows cannot be sorted in
+// bounded memory, and are written as they come.
+func sortedIfRoom(key []string, stage func(order string) ([]engine.File, error)) ([]engine.File, error) {
+	files, err := stage(orderBy(key))
+	if errors.Is(err, engine.ErrOutOfMemory) && len(key) > 0 {
+		return stage("")
 	}
-	return files, nil
+	return files, err
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/store"
 )
 
 // transfers is how many objects are moved at once.
@@ -75,10 +77,13 @@ func (t *Table) scan(ctx context.Context, snap *delta.Snapshot, columns schema.S
 func (t *Table) scanSelection(ctx context.Context, snap *delta.Snapshot, columns schema.Schema, s selection, rowIDs bool) (string, error) {
 	files := s.files
 	paths, err := t.fetch(ctx, sqltext.Map(files, func(m member) string { return m.Path }))
-	if err != nil {
-		return "", err
+	if err == nil {
+		err = t.loadVectors(ctx, files)
 	}
-	if err := t.loadVectors(ctx, files); err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return "", fmt.Errorf("%w; version %d needs that file, and it was deleted or vacuumed: put it back, or rebuild the table by running its pipeline with --batch", err, snap.Version)
+	}
+	if err != nil {
 		return "", err
 	}
 	scan := scanOf(snap, columns)

@@ -178,8 +178,12 @@ func (w *Writer) Reconcile(ctx context.Context, rows string, repeatable bool) (*
 	if err := w.checkUnique(ctx, rows); err != nil {
 		return nil, err
 	}
-	stored, err := w.Stored(ctx)
-	if err != nil {
+	var stored engine.Relation
+	var err error
+	if stored.SQL, err = w.Stored(ctx); err != nil {
+		return nil, err
+	}
+	if stored.Rows, err = w.table.count(ctx, w.base, w.owned); err != nil {
 		return nil, err
 	}
 	change, err := engine.TableDifference(ctx, w.session, w.Schema.Names(), stored, rows, true)
@@ -238,7 +242,7 @@ func (w *Writer) near(ctx context.Context, columns []string, keys string) (engin
 	if err != nil {
 		return engine.Relation{}, err
 	}
-	return w.session.Materialize(ctx, sqltext.Matching(rows, keys, columns))
+	return w.matching(ctx, rows, keys, columns)
 }
 
 // candidates selects, with their ids, the rows of the owned files that near must look at.

@@ -39,6 +39,8 @@ type Config struct {
 type task struct {
 	Config
 	source source.Spec
+	// unlisted is set in the replay of a run that found its delivery unchanged, and whose objects can no longer be listed.
+	unlisted bool
 }
 
 // New returns the task of an Ingest block.
@@ -90,6 +92,8 @@ type run struct {
 	// applied is the delivery that the output holds, if that is known, and offered is the one to load.
 	applied *manifest
 	offered manifest
+	// readAll is set once every object on offer is to be read.
+	readAll bool
 }
 
 func (t *task) newRun(env *step.Env) *run {
@@ -147,8 +151,11 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := r.look(ctx); err != nil {
-		return err
+	defer r.record()
+	if !t.unlisted || r.out.Action != position.Skip {
+		if err := r.look(ctx); err != nil {
+			return err
+		}
 	}
 	loaded, err := step.Prepare(env, &r.out.Decision, func() (load, error) {
 		if r.Changes != nil {
@@ -193,6 +200,7 @@ type load struct {
 
 // dataset stages every object, and returns the writer and a query for the rows that the table should hold.
 func (r *run) dataset(ctx context.Context) (l load, w *table.Writer, rows string, err error) {
+	r.readAll = true
 	if l.staged, w, rows, err = r.stage(ctx, r.offered.Objects, false); err != nil {
 		return l, nil, "", err
 	}
@@ -222,9 +230,6 @@ func (r *run) commit(ctx context.Context, l load) error {
 	for _, sentence := range slices.Concat(l.staged.Drift, l.staged.Fallbacks) {
 		r.env.Result.Note("%s", sentence)
 	}
-	if l.staged.UnfitRows > 0 {
-		r.env.Result.Note("%d rows that do not fit went to %s", l.staged.UnfitRows, r.Quarantine.Name)
-	}
 	cause := "the delivery"
 	if l.staged.Rows == 0 && l.staged.UnfitRows == 0 && r.Changes == nil {
 		cause = fmt.Sprintf("the delivery (%s) has no rows and", r.offered.Objects[0].Name)
@@ -244,6 +249,9 @@ func (r *run) commit(ctx context.Context, l load) error {
 	if r.unfit != nil {
 		if err := r.commitUnfit(ctx, l); err != nil {
 			return err
+		}
+		if l.staged.UnfitRows > 0 {
+			r.env.Result.Note("%d rows that do not fit went to %s", l.staged.UnfitRows, r.Quarantine.Name)
 		}
 	}
 	if err := r.out.Commit(ctx, l.pending); err != nil {

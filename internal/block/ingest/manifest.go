@@ -69,8 +69,22 @@ func (r *run) list(ctx context.Context) error {
 	if r.Newest && len(r.offered.Objects) > 0 {
 		r.offered.Objects = r.offered.Objects[len(r.offered.Objects)-1:]
 	}
-	r.env.Result.Sources, r.env.Result.SkippedFiles = r.offered.Objects, r.offered.Skipped
 	return nil
+}
+
+// alwaysListed is how many objects a record lists even if the table held them already.
+const alwaysListed = 20
+
+// record lists the delivery in the result. Of a large one it leaves out what the table held and the run did not read.
+func (r *run) record() {
+	result := r.env.Result
+	result.Sources, result.SkippedFiles = r.offered.Objects, r.offered.Skipped
+	if r.applied == nil || r.readAll {
+		return
+	}
+	if held := len(r.applied.Objects); held > alwaysListed && held <= len(result.Sources) && slices.EqualFunc(r.applied.Objects, result.Sources[:held], sameContent) {
+		result.Sources, result.EarlierSources = result.Sources[held:], held
+	}
 }
 
 func (r *run) saveManifest(ctx context.Context) error {

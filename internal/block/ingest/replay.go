@@ -23,6 +23,22 @@ const namedGone = 10
 func (t *task) replaying(ctx context.Context, env *step.Env) (*task, error) {
 	recorded, again := env.Replay.Block(t.Into.Name), *t
 	past := manifest{Objects: recorded.Sources, Skipped: recorded.SkippedFiles}
+	out, err := env.Find(ctx, t.Into)
+	if err != nil {
+		return nil, err
+	}
+	if recorded.EarlierSources > 0 {
+		earlier, err := t.earlierObjects(ctx, env, out, recorded)
+		if err != nil {
+			return nil, err
+		}
+		if earlier == nil {
+			again.Source = forgottenSource{t.Source, recorded.EarlierSources}
+			again.unlisted = recorded.Strategy == step.Unchanged
+			return &again, nil
+		}
+		past.Objects = slices.Concat(earlier, past.Objects)
+	}
 	if recorded.Status == schedule.Succeeded || len(past.Objects)+len(past.Skipped) > 0 {
 		again.Source = recordedSource{t.Source, t.source, past}
 	} else {
@@ -30,27 +46,55 @@ func (t *task) replaying(ctx context.Context, env *step.Env) (*task, error) {
 		env.Result.Note("the record lists no source objects, so those that are there now, and older than the run, stand in")
 	}
 	env.Options.SkipFiles = slices.Concat(env.Options.SkipFiles, sqltext.Map(past.Skipped, func(o source.Object) string { return o.Name }))
-	return &again, t.restoreManifest(ctx, env, past)
-}
-
-// restoreManifest puts back the list of the change files that were applied before the run, which a run removes
-// once it has added to it. Without it the replay would read every file, and not only the new ones.
-func (t *task) restoreManifest(ctx context.Context, env *step.Env, past manifest) error {
-	out, err := env.Find(ctx, t.Into)
-	if err != nil || t.Changes == nil || out.Stored == nil || out.Stored.Delivery.Files > int64(len(past.Objects)) {
-		return err
+	if t.Changes == nil || out.Stored == nil {
+		return &again, nil
 	}
-	was := out.Stored.Delivery
-	for skipped := range len(past.Skipped) + 1 {
-		applied := manifest{Format: lake.Format, Objects: past.Objects[:was.Files], Skipped: past.Skipped[:skipped]}
-		if applied.digest() == was.Digest {
-			_, err := lake.Save(ctx, env.Folder, lake.ManifestName(t.Into.Name, was.Digest), applied, store.Absent)
-			if fault.Of(err) != fault.Overtaken {
-				return err
-			}
+	// A run removes the list of the change files applied before it. Without that, the replay would read every file.
+	if applied, ok := past.start(int(out.Stored.Delivery.Files), out.Stored.Delivery.Digest); ok {
+		if _, err := lake.Save(ctx, env.Folder, lake.ManifestName(t.Into.Name, applied.digest()), applied, store.Absent); err != nil && fault.Of(err) != fault.Overtaken {
+			return nil, err
 		}
 	}
-	return nil
+	return &again, nil
+}
+
+// earlierObjects finds the objects that a record leaves out at the start of one of the table's manifests, or returns nil.
+func (t *task) earlierObjects(ctx context.Context, env *step.Env, out *step.Output, recorded schedule.Result) ([]source.Object, error) {
+	files, err := env.Folder.Manifests(ctx)
+	if err != nil || out.Stored == nil {
+		return nil, err
+	}
+	for _, file := range files[t.Into.Name] {
+		later, _, err := lake.Load[manifest](ctx, env.Folder, file.Name)
+		if err != nil {
+			return nil, err
+		}
+		later.Skipped = recorded.SkippedFiles
+		if applied, ok := later.start(recorded.EarlierSources, out.Stored.Delivery.Digest); ok {
+			return applied.Objects, nil
+		}
+	}
+	return nil, nil
+}
+
+// start returns the manifest of the first objects, with as many of the skipped ones as give it the digest.
+func (m manifest) start(objects int, digest int64) (manifest, bool) {
+	for skipped := 0; objects <= len(m.Objects) && skipped <= len(m.Skipped); skipped++ {
+		if first := (manifest{Format: lake.Format, Objects: m.Objects[:objects], Skipped: m.Skipped[:skipped]}); first.digest() == digest {
+			return first, true
+		}
+	}
+	return manifest{}, false
+}
+
+// forgottenSource stands for a delivery whose objects nothing lists any longer.
+type forgottenSource struct {
+	source.Source
+	objects int
+}
+
+func (s forgottenSource) List(context.Context, source.Env) ([]source.Object, error) {
+	return nil, fmt.Errorf("the list of the %d objects that it held before the run is %w: they have changed since", s.objects, step.ErrGone)
 }
 
 // recordedSource lists a past delivery, and looks for an object only once it has to be read.

@@ -32,6 +32,8 @@ type Position struct {
 	Delivery Delivery
 	// Slice lists the values that the block owns, in order.
 	Slice []string
+	// Lake is set in a table outside the lake: it is the URI of the lake whose pipeline writes the table.
+	Lake string
 }
 
 // Input is a table as it was last read.
@@ -92,6 +94,11 @@ func Read(txns map[string]int64, pipeline string) (*Position, error) {
 			p.Slice = append(p.Slice, c.Value)
 		}
 	}
+	for _, o := range Owners(txns) {
+		if o.Pipeline == pipeline {
+			p.Lake = o.Lake
+		}
+	}
 	return p, nil
 }
 
@@ -114,6 +121,12 @@ func (p Position) Txns(pipeline string, previous *Position) map[string]int64 {
 	for _, value := range p.Slice {
 		txns[Claim{pipeline, value}.Txn()] = 1
 	}
+	if previous.Lake != "" {
+		txns[Owner{pipeline, previous.Lake}.Txn()] = 0
+	}
+	if p.Lake != "" {
+		txns[Owner{pipeline, p.Lake}.Txn()] = 1
+	}
 	if p.Delivery.Digest != previous.Delivery.Digest || p.Delivery.Digest != 0 {
 		txns[at+"digest"] = p.Delivery.Digest
 	}
@@ -125,28 +138,6 @@ func (p Position) Txns(pipeline string, previous *Position) map[string]int64 {
 
 // Same reports whether two positions differ in nothing but Commit.
 func (p Position) Same(other Position) bool {
-	return p.Definition == other.Definition && p.Delivery == other.Delivery &&
+	return p.Definition == other.Definition && p.Delivery == other.Delivery && p.Lake == other.Lake &&
 		maps.Equal(p.Inputs, other.Inputs) && slices.Equal(p.Slice, other.Slice)
-}
-
-// Claim is a value of a table's slice column that a pipeline owns.
-type Claim struct {
-	Pipeline, Value string
-}
-
-// Txn is the id of the transaction that is 1 while the claim holds.
-func (c Claim) Txn() string { return prefix(c.Pipeline) + "slice/" + c.Value }
-
-// Claims lists the slice values that pipelines own in a table.
-func Claims(txns map[string]int64) []Claim {
-	var claims []Claim
-	for _, id := range slices.Sorted(maps.Keys(txns)) {
-		parts := strings.SplitN(id, "/", 5)
-		if len(parts) == 5 && txns[id] == 1 {
-			if c := (Claim{Pipeline: parts[2], Value: parts[4]}); c.Txn() == id {
-				claims = append(claims, c)
-			}
-		}
-	}
-	return claims
 }

@@ -2,6 +2,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,19 +25,20 @@ const (
 )
 
 type task struct {
-	from string
-	sink sink.Sink
-	spec sink.Spec
-	key  []string
+	from    string
+	sink    sink.Sink
+	spec    sink.Spec
+	key     []string
+	maxLoss float64
 }
 
 // New returns the task of a Replicate block. key may be nil for the table's own.
-func New(from string, sink sink.Sink, key []string) (step.Task, error) {
+func New(from string, sink sink.Sink, key []string, maxLoss float64) (step.Task, error) {
 	if from == "" {
 		return nil, errors.New("it has no From")
 	}
 	spec, err := sink.Spec()
-	return task{from: from, sink: sink, spec: spec, key: key}, err
+	return task{from: from, sink: sink, spec: spec, key: key, maxLoss: maxLoss}, cmp.Or(err, step.CheckMaxLoss(maxLoss))
 }
 
 func (t task) Spec() step.Spec {
@@ -68,13 +70,19 @@ func (t task) load(ctx context.Context, env *step.Env) error {
 		load, err := step.Prepare(env, &r.Decision,
 			func() (*sink.Load, error) { return &r.load, r.stageChanges(ctx) },
 			func() (*sink.Load, error) { return &r.load, r.stageAll(ctx) })
-		if err != nil || load == nil || env.Options.DryRun {
+		if err != nil || load == nil {
 			return err
 		}
-		if err := env.CheckLatestRun(ctx); err != nil {
-			return err
+		warning, err := t.guard(ctx, r)
+		if err == nil && !env.Options.DryRun {
+			if err = env.CheckLatestRun(ctx); err == nil {
+				err = target.Apply(ctx, *load)
+			}
 		}
-		return target.Apply(ctx, *load)
+		if err == nil && warning != "" {
+			env.Result.Warn("%s", warning)
+		}
+		return err
 	})
 }
 
@@ -84,6 +92,8 @@ type run struct {
 	env   *step.Env
 	input *step.Input
 	load  sink.Load
+	// exists is set if the target is there, whoever loaded it.
+	exists bool
 }
 
 // unique reports whether the table was written with a key that makes the target's unique.
@@ -121,7 +131,7 @@ func (r *run) stageChanges(ctx context.Context) error {
 		return step.Fallbackf("%s has no key", r.input.Ref.Name)
 	}
 	r.env.Chose(upsert, r.Reason)
-	gone, err := r.env.Session.Materialize(ctx, "SELECT DISTINCT * FROM ("+sqltext.Project(sqltext.NotMatching(change.Removed.SQL, change.Added.SQL, key), key)+") AS t")
+	gone, err := engine.Distinct(ctx, r.env.Session, sqltext.NotMatching(change.Removed.SQL, change.Added.SQL, key), key)
 	if err != nil {
 		return err
 	}

@@ -27,11 +27,13 @@ func (e *Env) Events(ctx context.Context, in *Input, since int64, columns []stri
 	if err != nil {
 		return engine.Relation{}, in.unavailable(err)
 	}
-	events, err := e.Session.Materialize(ctx, fmt.Sprintf(`
-		SELECT %[1]s, CASE WHEN sum(t.%[5]s) > 0 THEN max(CASE WHEN t.%[5]s > 0 THEN t.%[2]s END) ELSE max(CASE WHEN t.%[5]s < 0 THEN t.%[2]s END) END AS %[2]s,
-			%[3]s, %[4]s, CAST(sum(t.%[5]s) AS BIGINT) AS %[5]s
-		FROM (%[6]s) AS t GROUP BY %[1]s, %[3]s, %[4]s HAVING sum(t.%[5]s) <> 0`,
-		sqltext.Names(columns), table.ChangeType, table.CommitVersion, table.CommitTimestamp, engine.Weight, in.Table.Weighted(feed)))
+	events, err := engine.Group(ctx, e.Session, engine.Grouping{Rows: in.Table.Weighted(feed), Columns: columns, Groups: feed.Rows, Repeatable: true, Query: func(rows string) string {
+		return fmt.Sprintf(`
+			SELECT %[1]s, CASE WHEN sum(t.%[5]s) > 0 THEN max(CASE WHEN t.%[5]s > 0 THEN t.%[2]s END) ELSE max(CASE WHEN t.%[5]s < 0 THEN t.%[2]s END) END AS %[2]s,
+				%[3]s, %[4]s, CAST(sum(t.%[5]s) AS BIGINT) AS %[5]s
+			FROM (%[6]s) AS t GROUP BY %[1]s, %[3]s, %[4]s HAVING sum(t.%[5]s) <> 0`,
+			sqltext.Names(columns), table.ChangeType, table.CommitVersion, table.CommitTimestamp, engine.Weight, rows)
+	}})
 	e.Result.RowsRead += events.Rows
 	return events, err
 }

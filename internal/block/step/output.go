@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Goal struct {
 	Definition []string
 	// Volatile, if set, says why the rows may differ although no input has changed.
 	Volatile string
+	// Guard, if set, is applied by Update. It is no part of the fingerprint.
+	Guard *Guard
 }
 
 // Output is a table that a step writes, as the step found it.
@@ -42,8 +45,13 @@ type Output struct {
 	env    *Env
 	decl   pipeline.Table
 	edited bool
-	// seized are other pipelines' claims that the commit ends.
-	seized []position.Claim
+	// rebuilt says why a reconciliation replaces every file.
+	rebuilt string
+	// warning is the guard's, for after the commit.
+	warning string
+	// seized are the transactions of other pipelines' claims, and of other lakes, that the commit ends.
+	seized    []string
+	takenOver bool
 }
 
 // Fingerprint is the hash of a goal that positions store.
@@ -86,7 +94,7 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 			return nil, err
 		}
 	}
-	if err := o.checkClaims(); err != nil {
+	if err := cmp.Or(o.checkOwner(ctx), o.checkClaims()); err != nil {
 		return nil, err
 	}
 	stale := goal.Volatile
@@ -106,7 +114,14 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 		Batch: e.Options.Batch, Stored: o.Stored, Definition: o.Next.Definition, Inputs: e.Refs(), Marks: e.Marks,
 		Adoptable: o.Base != nil && len(goal.Table.Key) > 0, Stale: stale,
 	}
-	if o.Stored != nil {
+	if o.takenOver && !e.Options.Batch {
+		// The position describes the other lake's inputs, which may have gone another way since the copy.
+		o.Decision = position.Decision{Action: position.Reconcile, Reason: "taking the table over"}
+		return o, nil
+	}
+	if o.takenOver {
+		situation.Stored = nil
+	} else if o.Stored != nil {
 		if err := e.compareHistories(ctx, &situation); err != nil {
 			return nil, err
 		}
@@ -153,7 +168,7 @@ func (o *Output) checkClaims() error {
 		wanted := o.wants(c)
 		switch {
 		case c.Pipeline != o.env.Folder.Pipeline && wanted && o.env.Options.Takeover:
-			o.seized = append(o.seized, c)
+			o.seized = append(o.seized, c.Txn())
 		case c.Pipeline != o.env.Folder.Pipeline && wanted:
 			return fault.Usage.Errorf("table %s: the slice %q belongs to the pipeline %s: declare another Slice, or take it with --takeover",
 				o.decl.Name, c.Value, c.Pipeline)
@@ -205,9 +220,7 @@ func (o *Output) Recompute(ctx context.Context, w *table.Writer, rows string, re
 	if o.Action == position.Overwrite {
 		return w.Overwrite(ctx, rows)
 	}
-	if why := w.Rebuilds(); why != "" {
-		o.env.Result.Note("%s was rebuilt: %s", o.decl.Name, why)
-	}
+	o.rebuilt = w.Rebuilds()
 	return w.Reconcile(ctx, rows, repeatable)
 }
 
@@ -229,8 +242,8 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	}
 	name := o.env.Folder.Pipeline
 	txns := o.Next.Txns(name, o.Stored)
-	for _, c := range o.seized {
-		txns[c.Txn()] = 0
+	for _, id := range o.seized {
+		txns[id] = 0
 	}
 	p.ReadsTxn = func(id string) bool { return slices.ContainsFunc(position.Claims(map[string]int64{id: 1}), o.wants) }
 	snap, err := p.Commit(ctx, txns, position.CommitTxn(name))
@@ -242,6 +255,12 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	}
 	if err := snap.CheckNames(o.Base); err != nil {
 		o.env.Result.Warn("table %s: %v", o.decl.Name, err)
+	}
+	if o.warning != "" {
+		o.env.Result.Warn("%s", o.warning)
+	}
+	if o.rebuilt != "" {
+		o.env.Result.Note("%s was rebuilt: %s", o.decl.Name, o.rebuilt)
 	}
 	if !p.Idle() && !p.Overwrites {
 		// The change is safe, and a later run will try again.

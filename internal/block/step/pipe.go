@@ -13,16 +13,12 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 )
 
-// Pipe streams a query's rows, which have the types of from, through Go code, and returns a query for
+// Pipe streams the rows of files from Spool, which have the types of from, through Go code, and returns a query for
 // the records that it emits, which must have the schema to. A panic in the code becomes an error.
 // If finish is not nil, it is called after the last batch.
-func (e *Env) Pipe(ctx context.Context, query string, from, to schema.Schema,
+func (e *Env) Pipe(ctx context.Context, files []string, from, to schema.Schema,
 	each func(batch arrow.Record, emit func(arrow.Record) error) error, finish func(emit func(arrow.Record) error) error,
 ) (engine.Relation, error) {
-	files, err := e.Spool(ctx, query, from)
-	if err != nil {
-		return engine.Relation{}, err
-	}
 	path := e.NewPath() + ".parquet"
 	w, err := records.NewWriter(path, to)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/position"
@@ -17,6 +18,8 @@ type Plan struct {
 	Strategy, Reason string
 	// ByInput has the strategy for a change to one input alone, where that is another.
 	ByInput map[string]string
+	// Warnings say what may surprise the block's author.
+	Warnings []string
 	// Next is the decision for the inputs as they are now, or nil if the task cannot tell.
 	Next *position.Decision
 	// Outputs has the columns of the outputs, where they can be known.
@@ -41,6 +44,14 @@ func (e *Env) PlanOutput(ctx context.Context, goal Goal, reads int) (*Output, er
 // Known reports whether the columns of all the tables are.
 func Known(schemas map[string]schema.Schema, tables []string) bool {
 	return !slices.ContainsFunc(tables, func(name string) bool { return schemas[name] == nil })
+}
+
+// Warnings says what a plan can tell of the statement from its text alone.
+func (q Query) Warnings() []string {
+	if ties := q.Ties(); len(ties) > 0 {
+		return []string{"its rows depend on ties in " + strings.Join(ties, ", ") + ": unless the order ends with a unique key, two runs may choose differently"}
+	}
+	return nil
 }
 
 // Describe fills in the strategies of an analysed statement. key is that of its output.

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/atlas/atlas/internal/base/fault"
@@ -77,7 +78,7 @@ func (q Query) Whole(ctx context.Context, env *Env) (string, []engine.Column, er
 }
 
 func unfit(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, engine.ErrOutOfMemory) || errors.Is(err, engine.ErrFile) {
 		return err
 	}
 	return fault.Usage.Errorf("the SQL does not fit the tables: %w", err)
@@ -111,19 +112,20 @@ func (q Query) Analyze(ctx context.Context, env *Env, schemas map[string]schema.
 func (q Query) Changes(ctx context.Context, env *Env, since map[string]int64) (map[string]incremental.Input, error) {
 	inputs := map[string]incremental.Input{}
 	var changed, total int64
+	counted := true
 	for _, in := range env.Inputs {
 		span, err := in.Since(ctx, since[in.Ref.Name], false)
 		if err != nil {
 			return nil, err
 		}
-		rows, _ := in.Snapshot.Rows(in.Snapshot.Files)
-		changed, total = changed+span.Changes.Rows(), total+rows
+		rows, known := in.Snapshot.Rows(in.Snapshot.Files)
+		changed, total, counted = changed+span.Changes.Rows(), total+rows, counted && known
 		inputs[in.Ref.Name] = q.input(env, span)
 	}
 	switch {
 	case changed == 0:
 		return nil, nil
-	case changed > largeChangeRows && float64(changed) > largeChangeShare*float64(total):
+	case counted && changed > largeChangeRows && float64(changed) > largeChangeShare*float64(total):
 		return nil, Fallbackf("the change is too large to be worth deriving (%d rows, against %d in the inputs)", changed, total)
 	}
 	return inputs, nil

@@ -49,6 +49,9 @@ func (e *Env) Update(ctx context.Context, goal Goal, advance func(context.Contex
 		}
 		return out.Recompute(ctx, w, rows, repeatable)
 	})
+	if err == nil && pending != nil && goal.Guard != nil {
+		err = out.Check(*goal.Guard, pending)
+	}
 	if err != nil {
 		return err
 	}

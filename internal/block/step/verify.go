@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,8 +57,7 @@ func (e *Env) Pin(ctx context.Context, versions map[string]position.Input) error
 		}
 		read := versions[name]
 		snap, err := log.At(ctx, read.Version)
-		if errors.Is(err, delta.ErrVersionGone) || errors.Is(err, delta.ErrFutureVersion) || errors.Is(err, delta.ErrNoTable) ||
-			err == nil && position.Hash(snap.Metadata.ID) != read.ID {
+		if delta.IsGone(err) || err == nil && position.Hash(snap.Metadata.ID) != read.ID {
 			return Fallbackf("version %d of %s, which it was built from, is gone", read.Version, name)
 		}
 		if err != nil {

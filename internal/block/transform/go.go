@@ -29,8 +29,9 @@ type Go struct {
 	Version         string
 	Columns         schema.Schema
 	// Stamps names those of Columns that are derived from the feed.
-	Stamps []string
-	Into   pipeline.Table
+	Stamps  []string
+	Into    pipeline.Table
+	MaxLoss float64
 }
 
 type goTask struct{ Go }
@@ -68,7 +69,7 @@ func NewGo(c Go) (step.Task, error) {
 			return nil, fmt.Errorf("the Key of %s has %q, which is neither in GroupBy nor in Columns", c.Into.Name, name)
 		}
 	}
-	return goTask{c}, nil
+	return goTask{c}, step.CheckMaxLoss(c.MaxLoss)
 }
 
 func (t goTask) Spec() step.Spec {
@@ -77,7 +78,7 @@ func (t goTask) Spec() step.Spec {
 
 func (t goTask) goal() step.Goal {
 	shape := fmt.Sprintf("%q %q %t %q", t.Select, t.GroupBy, t.Feed, t.Stamps)
-	return step.Goal{Table: t.Into, Definition: []string{"go", t.From, t.Version, shape, t.Columns.String()}}
+	return step.Goal{Table: t.Into, Definition: []string{"go", t.From, t.Version, shape, t.Columns.String()}, Guard: step.OptionalGuard(t.MaxLoss, "the function")}
 }
 
 // goRun is the task over an input with known columns.
@@ -179,7 +180,7 @@ func (r *goRun) advanceRows(ctx context.Context, w *table.Writer, change engine.
 		return nil, step.Fallbackf("the change is too large to be worth deriving (%d rows, against %d in the input)", change.Rows(), total)
 	}
 	removed, err := r.eachRow(ctx, change.Removed.SQL)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, engine.ErrOutOfMemory) {
 		// A row that is gone must not hold the table up, and the error may show its values or a stack.
 		return nil, step.Fallbackf("the function could not be run on the removed rows")
 	}
@@ -196,7 +197,7 @@ func (r *goRun) advanceRows(ctx context.Context, w *table.Writer, change engine.
 // advanceGroups computes the groups with a changed row again, and replaces their stored rows.
 func (r *goRun) advanceGroups(ctx context.Context, w *table.Writer, change engine.Delta, since int64) (*table.Pending, error) {
 	names := r.group.Names()
-	keys, err := r.env.Session.Materialize(ctx, fmt.Sprintf("SELECT DISTINCT %s FROM (%s) AS t", sqltext.Names(names), change.Weighted))
+	keys, err := engine.Distinct(ctx, r.env.Session, change.Weighted, names)
 	if err != nil {
 		return nil, err
 	}

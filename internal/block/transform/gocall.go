@@ -50,7 +50,11 @@ func (r *goRun) blame(err error) error {
 func (r *goRun) eachRow(ctx context.Context, rows string) (string, error) {
 	out := array.NewRecordBuilder(memory.DefaultAllocator, records.ArrowSchema(r.Columns))
 	defer out.Release()
-	made, err := r.env.Pipe(ctx, sqltext.Project(rows, r.seen.Names()), r.seen, r.Columns, func(batch arrow.Record, emit emitter) error {
+	files, err := r.env.Spool(ctx, sqltext.Project(rows, r.seen.Names()), r.seen)
+	if err != nil {
+		return "", err
+	}
+	made, err := r.env.Pipe(ctx, files, r.seen, r.Columns, func(batch arrow.Record, emit emitter) error {
 		if _, err := r.call(ctx, batch, out); err != nil {
 			return err
 		}
@@ -66,8 +70,12 @@ func (r *goRun) eachRow(ctx context.Context, rows string) (string, error) {
 
 // eachGroup returns what the function makes of the groups among a query's rows, with their keys first.
 func (r *goRun) eachGroup(ctx context.Context, rows string) (string, error) {
-	key := sqltext.Names(r.group.Names())
-	numbered, err := r.env.Session.Materialize(ctx, fmt.Sprintf("SELECT *, CAST(dense_rank() OVER (ORDER BY %s) AS BIGINT) AS %s FROM (%s) AS t", key, groupNumber.Name, rows))
+	session, names := r.env.Session, r.group.Names()
+	distinct, err := engine.Distinct(ctx, session, rows, names)
+	if err != nil {
+		return "", err
+	}
+	keys, err := session.Materialize(ctx, fmt.Sprintf("SELECT *, CAST(row_number() OVER (ORDER BY %s) AS BIGINT) AS %s FROM (%s) AS t", sqltext.Names(names), groupNumber.Name, distinct.SQL))
 	if err != nil {
 		return "", err
 	}
@@ -82,7 +90,24 @@ func (r *goRun) eachGroup(ctx context.Context, rows string) (string, error) {
 		out:     array.NewRecordBuilder(memory.DefaultAllocator, records.ArrowSchema(r.Columns)),
 		numbers: array.NewInt64Builder(memory.DefaultAllocator),
 	}
-	made, err := r.env.Pipe(ctx, sqltext.Project(numbered.SQL, from.Names())+" ORDER BY "+groupNumber.Name+", "+sqltext.List(order), from, to,
+	var files []string
+	err = engine.InParts(session, 0, func(parts int64) error {
+		files = nil
+		for i := range parts {
+			some := sqltext.Where(keys.SQL, fmt.Sprintf("%[1]s > %[2]d AND %[1]s <= %[3]d", groupNumber.Name, keys.Rows*i/parts, keys.Rows*(i+1)/parts))
+			numbered := fmt.Sprintf("SELECT l.*, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", groupNumber.Name, rows, some, sqltext.SameIn("l", "r", names))
+			sorted, err := r.env.Spool(ctx, sqltext.Project(numbered, from.Names())+" ORDER BY "+groupNumber.Name+", "+sqltext.List(order), from)
+			if err != nil {
+				return err
+			}
+			files = append(files, sorted...)
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	made, err := r.env.Pipe(ctx, files, from, to,
 		func(batch arrow.Record, emit emitter) error { return g.take(ctx, batch, emit) },
 		func(emit emitter) error {
 			if err := g.end(ctx, emit); err != nil {
@@ -90,16 +115,15 @@ func (r *goRun) eachGroup(ctx context.Context, rows string) (string, error) {
 			}
 			return g.flush(emit)
 		})
-	keys := fmt.Sprintf("SELECT DISTINCT %s, %s FROM (%s) AS t", key, groupNumber.Name, numbered.SQL)
 	if err != nil && g.open {
-		shown, _ := engine.Sample(ctx, r.env.Session, fmt.Sprintf("%s WHERE %s = %d", keys, groupNumber.Name, g.number), 1)
+		shown, _ := engine.Sample(ctx, r.env.Session, fmt.Sprintf("%s WHERE %s = %d", keys.SQL, groupNumber.Name, g.number), 1)
 		if len(shown) > 0 {
 			err = fmt.Errorf("group (%s): %w", engine.Show(r.group.Names(), shown[0]), err)
 		}
 	}
 	return fmt.Sprintf("SELECT %s, %s FROM (%s) AS l JOIN (%s) AS r ON l.%[5]s = r.%[5]s",
 		sqltext.List(sqltext.Columns("l", r.group.Names())), sqltext.List(sqltext.Columns("r", r.Columns.Names())),
-		keys, made.SQL, groupNumber.Name), r.blame(err)
+		keys.SQL, made.SQL, groupNumber.Name), r.blame(err)
 }
 
 // grouper cuts batches that are sorted by group into one record a group, and calls the function on each.

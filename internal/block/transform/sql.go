@@ -21,28 +21,38 @@ type sqlTask struct {
 	query step.Query
 	into  pipeline.Table
 	// native, if set, is what a remote engine runs in place of the query.
-	native string
+	native  string
+	maxLoss float64
 }
 
-// NewSQL returns the task that keeps a table equal to a statement's result. It needs one of statement and native.
-func NewSQL(ctx context.Context, parser engine.Parser, statement, native string, from []string, into pipeline.Table) (step.Task, error) {
+// SQL is a Transform block. It needs one of SQL and Native.
+type SQL struct {
+	SQL, Native string
+	From        []string
+	Into        pipeline.Table
+	MaxLoss     float64
+}
+
+// NewSQL returns the task that keeps a table equal to a statement's result.
+func NewSQL(ctx context.Context, parser engine.Parser, c SQL) (step.Task, error) {
+	native := c.Native
 	if strings.TrimSpace(native) == "" {
 		native = ""
 	}
-	query := &incremental.Query{Tables: slices.Compact(slices.Sorted(slices.Values(from)))}
+	query := &incremental.Query{Tables: slices.Compact(slices.Sorted(slices.Values(c.From)))}
 	switch {
-	case strings.TrimSpace(statement) != "":
+	case strings.TrimSpace(c.SQL) != "":
 		var err error
-		if query, err = incremental.Parse(ctx, parser, statement, from); err != nil {
-			return nil, fmt.Errorf("the SQL for %s: %w", into.Name, err)
+		if query, err = incremental.Parse(ctx, parser, c.SQL, c.From); err != nil {
+			return nil, fmt.Errorf("the SQL for %s: %w", c.Into.Name, err)
 		}
 	case native == "":
 		return nil, errors.New("it has no SQL")
-	case len(from) == 0:
+	case len(c.From) == 0:
 		return nil, errors.New("the tables that SparkSQL reads cannot be found by parsing: list them in From")
 	}
 	query.Volatile = cmp.Or(query.Volatile, incremental.NativeVolatility(native))
-	return sqlTask{query: step.Query{Query: query}, into: into, native: native}, nil
+	return sqlTask{query: step.Query{Query: query}, into: c.Into, native: native, maxLoss: c.MaxLoss}, step.CheckMaxLoss(c.MaxLoss)
 }
 
 func (t sqlTask) Spec() step.Spec {
@@ -51,6 +61,7 @@ func (t sqlTask) Spec() step.Spec {
 
 func (t sqlTask) goal() step.Goal {
 	goal := step.Goal{Table: t.into, Definition: append([]string{"sql", t.query.SQL}, t.query.Tables...), Volatile: t.query.Volatile}
+	goal.Guard = step.OptionalGuard(t.maxLoss, "the query")
 	if t.native != "" {
 		// The definition is the same on both engines, so that changing between them recomputes nothing.
 		goal.Definition = append(goal.Definition, "spark", t.native)

@@ -1,7 +1,9 @@
 package transform
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
@@ -13,7 +15,7 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 	if err != nil {
 		return step.Plan{}, err
 	}
-	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked}
+	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked, Warnings: t.query.Warnings()}
 	switch {
 	case t.Spec().NeedsCluster && !env.Session.Traits().Remote:
 		return step.Plan{}, engine.ErrNeedsCluster
@@ -49,8 +51,12 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 func (t sqlTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
 	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, t.whole)
 	if err == nil && finding.Verdict == step.Different && finding.Reason == "" && !t.runsNative(env) {
-		if plan, err := t.query.Analyze(ctx, env, env.Schemas()); err == nil && plan.OrderDependence() != "" {
-			finding.Reason = plan.OrderDependence() + " depends on the order of rows, so this may be only another choice among ties"
+		why := strings.Join(t.query.Ties(), ", ")
+		if plan, err := t.query.Analyze(ctx, env, env.Schemas()); err == nil {
+			why = cmp.Or(plan.OrderDependence(), why)
+		}
+		if why != "" {
+			finding.Reason = why + " depends on the order of rows, so this may be only another choice among ties"
 		}
 	}
 	return []step.Finding{finding}, err

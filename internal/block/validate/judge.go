@@ -165,7 +165,11 @@ func (v *Verdicts) callFuncs(ctx context.Context, env *step.Env) error {
 	}
 	to := slices.Concat(from, added)
 	shown, emitted := records.ArrowSchema(v.columns), records.ArrowSchema(to)
-	judged, err := env.Pipe(ctx, v.rows, from, to, func(batch arrow.Record, emit func(arrow.Record) error) error {
+	files, err := env.Spool(ctx, v.rows, from)
+	if err != nil {
+		return err
+	}
+	judged, err := env.Pipe(ctx, files, from, to, func(batch arrow.Record, emit func(arrow.Record) error) error {
 		rows := array.NewRecord(shown, batch.Columns()[:len(v.columns)], batch.NumRows())
 		defer rows.Release()
 		columns := slices.Clone(batch.Columns())

@@ -63,7 +63,9 @@ type run struct {
 	*task
 	env            *step.Env
 	whole, changes *Verdicts
-	since          map[string]int64
+	// since is what changes, or changesErr, came of.
+	since      map[string]int64
+	changesErr error
 	// excess says, by a check's name, how the whole table goes over its limit.
 	excess map[string]string
 }
@@ -142,13 +144,13 @@ func (r *run) guard(ctx context.Context, curated *side) error {
 
 // prepare gives one side the verdicts that its decision calls for, and all of them if those will not do.
 func (r *run) prepare(ctx context.Context, s *side, stage func(context.Context, *side) (*table.Pending, error)) (err error) {
-	s.pending, err = step.Prepare(r.env, &s.Decision, func() (_ *table.Pending, err error) {
-		if r.changes == nil || !maps.Equal(r.since, s.Since) {
-			r.changes, err = r.judge.Changes(ctx, r.env, s.Since)
+	s.pending, err = step.Prepare(r.env, &s.Decision, func() (*table.Pending, error) {
+		if r.since == nil || !maps.Equal(r.since, s.Since) {
+			r.changes, r.changesErr = r.judge.Changes(ctx, r.env, s.Since)
 			r.since = s.Since
 		}
-		if s.verdicts = r.changes; err != nil {
-			return nil, err
+		if s.verdicts = r.changes; r.changesErr != nil {
+			return nil, r.changesErr
 		}
 		r.env.Chose(r.changes.strategy, s.Reason)
 		r.env.Result.Keys = r.changes.recomputed

@@ -2,6 +2,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -29,6 +30,7 @@ type Options struct {
 type Engine struct {
 	db       *sql.DB
 	memory   int64
+	threads  int64
 	sessions atomic.Int64
 }
 
@@ -41,18 +43,19 @@ func Open(o Options) (*Engine, error) {
 	if o.MemoryBytes == 0 {
 		o.MemoryBytes = max(cores, 2) * 2 * bytesPerThread
 	}
+	threads := max(1, min(cores, o.MemoryBytes/bytesPerThread))
 	settings := url.Values{
 		"autoinstall_known_extensions": {"false"},
 		"autoload_known_extensions":    {"false"},
 		"temp_directory":               {o.SpillDir},
 		"memory_limit":                 {fmt.Sprintf("%dB", o.MemoryBytes)},
-		"threads":                      {fmt.Sprint(max(1, min(cores, o.MemoryBytes/bytesPerThread)))},
+		"threads":                      {fmt.Sprint(threads)},
 	}
 	connector, err := driver.NewConnector("?"+settings.Encode(), nil)
 	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
-	e := &Engine{db: sql.OpenDB(connector), memory: o.MemoryBytes}
+	e := &Engine{db: sql.OpenDB(connector), memory: o.MemoryBytes, threads: threads}
 	// A connection keeps its session's default catalog, so none is used twice.
 	e.db.SetMaxIdleConns(0)
 	// The calendar, like the zone, would otherwise follow the machine's settings.
@@ -74,6 +77,19 @@ func (e *Engine) Session(ctx context.Context) (engine.Session, error) {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return s, nil
+}
+
+// Threads is how many threads the sessions share.
+func (e *Engine) Threads() int64 { return e.threads }
+
+// OnOneThread calls work while the engine has a single thread. No other session may be at work.
+func (e *Engine) OnOneThread(work func() error) error {
+	if _, err := e.db.Exec("SET GLOBAL threads = 1"); err != nil {
+		return err
+	}
+	failure := work()
+	_, err := e.db.Exec(fmt.Sprint("SET GLOBAL threads = ", e.threads))
+	return cmp.Or(failure, err)
 }
 
 // Parse implements engine.Parser. A statement that has no tree gives one with an error field.

@@ -47,7 +47,7 @@ func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([
 	if len(fresh) == 0 {
 		return ids, nil
 	}
-	return ids, s.conn.Raw(func(raw any) error {
+	return ids, explain(ctx, s.conn.Raw(func(raw any) error {
 		appender, err := driver.NewAppender(raw.(sqldriver.Conn), s.catalog, "main", maskTable)
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([
 			}
 		}
 		return errors.Join(err, appender.Close())
-	})
+	}))
 }
 
 func appendWords(appender *driver.Appender, base int64, bitmap *roaring64.Bitmap) error {

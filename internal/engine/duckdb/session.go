@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -45,6 +46,18 @@ func (s *session) exec(ctx context.Context, statement string) error {
 	return explain(ctx, err)
 }
 
+// outOfMemory matches DuckDB's message, which has another type when it is met in a commit or by an appender.
+var outOfMemory = regexp.MustCompile(`^([a-z][^:]*: )*Out of Memory Error|^[\w ]+ Error: Failed to commit: (failed to (pin|allocate)|could not allocate) `)
+
+// classified is DuckDB's message for one of the engine's errors.
+type classified struct {
+	message string
+	kind    error
+}
+
+func (c classified) Error() string { return c.message }
+func (c classified) Unwrap() error { return c.kind }
+
 // explain drops DuckDB's excerpt of a statement that Atlas generated, which would tell the user nothing.
 func explain(ctx context.Context, err error) error {
 	if err == nil {
@@ -54,9 +67,11 @@ func explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	message, excerpt, _ := strings.Cut(err.Error(), "\n\nLINE ")
-	if strings.HasPrefix(message, "Out of Memory") {
-		message, _, _ = strings.Cut(message, "\n")
-		return fmt.Errorf("%s; allow more with --memory", message)
+	switch first, _, _ := strings.Cut(message, "\n"); {
+	case outOfMemory.MatchString(first):
+		return classified{first + "; allow more with --memory", engine.ErrOutOfMemory}
+	case strings.HasPrefix(first, "IO Error: "):
+		return classified{message, engine.ErrFile}
 	}
 	if strings.Contains(excerpt, schema.Reserved) || strings.Contains(excerpt, ") AS ") {
 		return errors.New(message)

@@ -3,6 +3,7 @@ package duckdb
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -47,7 +48,7 @@ func (s *session) Write(ctx context.Context, query string, layout engine.Layout)
 	if err != nil {
 		// DuckDB names a folder by its value, and sorts the rows into folders in memory that grows with their width.
 		long := strings.Contains(strings.ToLower(err.Error()), syscall.ENAMETOOLONG.Error())
-		if long || strings.Contains(err.Error(), "Out of Memory") {
+		if long || errors.Is(err, engine.ErrOutOfMemory) {
 			return s.copyEachPartition(ctx, query, layout, folders, long)
 		}
 		return nil, err

@@ -30,7 +30,7 @@ type Options struct {
 	// AllowShrink names the tables whose guard is lifted.
 	AllowShrink []string `json:"allow_shrink,omitempty"`
 	SkipFiles   []string `json:"skip_files,omitempty"`
-	// Takeover lets the run load replicas whose position belongs to another lake.
+	// Takeover lets the run write replicas and tables whose position belongs to another lake.
 	Takeover   bool `json:"takeover,omitempty"`
 	Downstream bool `json:"downstream,omitempty"`
 	// Parallel is how many blocks run at once. Zero means DefaultParallel.

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/atlas/atlas/pipeline"
@@ -72,6 +73,13 @@ func (r Record) Block(id string) Result {
 	return Result{}
 }
 
+// Wrote reports whether the table with that id was an output of the run, changed or not.
+func (r Record) Wrote(tableID string) bool {
+	return slices.ContainsFunc(r.Blocks, func(b Result) bool {
+		return slices.ContainsFunc(b.Outputs, func(o Output) bool { return o.ID == tableID })
+	})
+}
+
 // Result is what one block did.
 type Result struct {
 	Block  string `json:"block"`
@@ -96,6 +104,8 @@ type Result struct {
 	// Sources are the objects that make up the delivery, and SkippedFiles those left out on request.
 	Sources      []Object `json:"sources,omitempty"`
 	SkippedFiles []Object `json:"skipped_files,omitempty"`
+	// EarlierSources counts the objects that come before Sources and are not listed: the table held them already.
+	EarlierSources int `json:"earlier_sources,omitempty"`
 	// Target says where a replica is.
 	Target string  `json:"target,omitempty"`
 	Checks []Check `json:"checks,omitempty"`

@@ -112,7 +112,11 @@ func (g Graph) jobs(names []string, o Options) ([]job, error) {
 	}
 	jobs := g.follow(names, o, nil)
 	for _, table := range o.AllowShrink {
-		if !slices.ContainsFunc(jobs, func(j job) bool { return slices.Contains(j.Writes(), table) }) {
+		// A block without outputs replicates what it reads.
+		fills := func(n Node) bool {
+			return slices.Contains(n.Writes, table) || len(n.Writes) == 0 && slices.Contains(n.Reads, table)
+		}
+		if !slices.ContainsFunc(jobs, func(j job) bool { return slices.ContainsFunc(j.Blocks, fills) }) {
 			return nil, fault.Usage.Errorf("--allow-shrink names %q, which this run does not write", table)
 		}
 	}

@@ -150,6 +150,9 @@ func probeTable(ctx context.Context, r *run.Runner, name string, written bool) [
 	case err != nil:
 		return []Check{{Status: Fail, Subject: subject, Detail: strings.TrimPrefix(err.Error(), subject+": ")}}
 	case written && r.Lake.IsExternal(name):
+		if err := checkOwned(ctx, r, name); err != nil {
+			return []Check{checked(subject, "", err)}
+		}
 		return ProbeStore(ctx, subject, log.Store())
 	case written:
 		return nil
@@ -157,6 +160,9 @@ func probeTable(ctx context.Context, r *run.Runner, name string, written bool) [
 		return []Check{{Status: Warn, Subject: subject, Detail: "does not exist yet: run the pipeline " + writer + " first"}}
 	case missing:
 		return []Check{checked(subject, "", fmt.Errorf("there is none at %s, and no block writes it: check its name and --lake", log.Store().URI()))}
+	}
+	if warnings := r.Orphans(ctx, name); warnings != nil {
+		return []Check{{Status: Warn, Subject: subject, Detail: warnings[0]}}
 	}
 	return []Check{checked(subject, fmt.Sprintf("can be read, at version %d", snap.Version), nil)}
 }

@@ -37,6 +37,7 @@ type BlockPlan struct {
 	// NewDelivery is set if the source holds files that the table does not reflect.
 	NewDelivery bool            `json:"new_delivery,omitempty"`
 	Pending     []Pending       `json:"pending,omitempty"`
+	Warnings    []string        `json:"warnings,omitempty"`
 	Error       *schedule.Error `json:"error,omitempty"`
 }
 
@@ -100,6 +101,7 @@ func planBlocks(ctx context.Context, r *run.Runner, planner *run.Planner, p *run
 		b := &blocks[i]
 		plan, inputs, err := planner.Block(ctx, p, b.Node, marks)
 		b.Strategy, b.Reason, b.ByInput, b.Error = plan.Strategy, plan.Reason, plan.ByInput, r.PublicError(err)
+		b.Warnings = append(plan.Warnings, r.Orphans(ctx, b.Reads...)...)
 		b.setPending(cmp.Or(plan.Next, &position.Decision{}), marks, inputs)
 	}
 	return ctx.Err()

@@ -68,8 +68,13 @@ func lastRead(ctx context.Context, r *run.Runner, folder lake.Folder) ([]pipelin
 	}
 	for name, mark := range marks {
 		ref := pipeline.Ref{Name: name, Version: mark.Version}
+		left, ok := success.Bookmarks[name]
+		if !ok && generation != store.Absent {
+			// The pipeline has stopped reading the table. Only a batch run removes the bookmark.
+			continue
+		}
 		// A bookmark that was raised or damaged by hand says nothing of where the outputs are.
-		if left, ok := success.Bookmarks[name]; ok && (mark.Unreadable || left < mark.Version) {
+		if ok && (mark.Unreadable || left < mark.Version) {
 			ref.Version = left
 		} else if mark.Unreadable {
 			ref.Version = 0

@@ -13,6 +13,7 @@ import (
 // Verification is what `atlas verify --json` prints.
 type Verification struct {
 	Findings []Finding `json:"findings"`
+	Warnings []string  `json:"warnings,omitempty"`
 }
 
 // Finding is how an output or a replica of a pipeline compares with what it should hold.
@@ -50,6 +51,7 @@ func Verify(ctx context.Context, r *run.Runner, names []string, o schedule.Optio
 	}
 	for _, nodes := range pipelines {
 		p := r.Pipelines[nodes.Name]
+		v.Warnings = append(v.Warnings, r.Orphans(ctx, nodes.Inputs()...)...)
 		for _, n := range nodes.Blocks {
 			var findings []step.Finding
 			err := r.InEnv(ctx, p, r.WithSourceIfAny(ctx, p, n, o), schedule.Request{Options: o}, &schedule.Result{}, func(env *step.Env) (err error) {

@@ -1,10 +1,12 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -47,7 +49,7 @@ func (p *Past) Of(s store.Store) store.Store {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.stores[s.URI()] == nil {
-		p.stores[s.URI()] = tracked{local.Overlay(view{s, p}, filepath.Join(p.scratch, strconv.Itoa(len(p.stores)))), p}
+		p.stores[s.URI()] = tracked{local.Overlay(view{s, p}, filepath.Join(p.scratch, strconv.Itoa(len(p.stores)))), s, p}
 	}
 	return p.stores[s.URI()]
 }
@@ -113,7 +115,9 @@ func (view) Delete(context.Context, string, store.Generation) error { return err
 // tracked notes which objects are used, so that those can be kept.
 type tracked struct {
 	store.Store
-	past *Past
+	// present is the store as it is now.
+	present store.Store
+	past    *Past
 }
 
 func (t tracked) use(name string) {
@@ -129,7 +133,27 @@ func (t tracked) Get(ctx context.Context, name string, at store.Generation) (io.
 
 func (t tracked) Put(ctx context.Context, name string, content io.ReadSeeker, expect store.Generation) (store.Info, error) {
 	t.use(name)
-	return t.Store.Put(ctx, name, content, expect)
+	info, err := t.Store.Put(ctx, name, content, expect)
+	if err != nil || !strings.Contains("/"+name, "/"+logFolder) {
+		return info, err
+	}
+	return t.backdate(ctx, name, info)
+}
+
+// backdate gives a replayed commit the time of the one that it repeats, which histories and stamps store in their rows.
+func (t tracked) backdate(ctx context.Context, name string, written store.Info) (store.Info, error) {
+	original, err := store.Stat(ctx, t.present, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return written, nil
+	}
+	path, locateErr := store.Locate(ctx, t.Store, name)
+	if err = cmp.Or(err, locateErr); err == nil {
+		err = os.Chtimes(path, original.Modified, original.Modified)
+	}
+	if err != nil {
+		return written, err
+	}
+	return store.Stat(ctx, t.Store, name)
 }
 
 func (t tracked) Locate(ctx context.Context, name string) (string, error) {

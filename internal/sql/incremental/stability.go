@@ -18,10 +18,9 @@ func (a *analyzer) orderDependence(query *tree.Node) string {
 	}
 	for _, call := range ownCalls(query, func(n *tree.Node) bool { return isAggregate(n) || isWindow(n) }) {
 		name := call.Function()
-		countsRows := strings.HasSuffix(call.Text("start"), "_ROWS") || strings.HasSuffix(call.Text("end"), "_ROWS")
 		switch {
 		case orderFreeRankings[name] && len(call.Items("arg_orders")) == 0:
-		case countsRows:
+		case countsRows(call):
 			return name + "() over a frame of ROWS"
 		case summingAggregates[name]:
 			if !a.exact(query, call) {

@@ -1,0 +1,63 @@
+package position
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Claim is a value of a table's slice column that a pipeline owns.
+type Claim struct {
+	Pipeline, Value string
+}
+
+// Txn is the id of the transaction that is 1 while the claim holds.
+func (c Claim) Txn() string { return prefix(c.Pipeline) + "slice/" + c.Value }
+
+// Claims lists the slice values that pipelines own in a table.
+func Claims(txns map[string]int64) (claims []Claim) {
+	for pipeline, value := range holding(txns, "slice") {
+		claims = append(claims, Claim{pipeline, value})
+	}
+	return claims
+}
+
+// Owner is a pipeline that writes a table outside its lake, and the URI of that lake.
+type Owner struct {
+	Pipeline, Lake string
+}
+
+// Txn is the id of the transaction that is 1 while the lake owns the table.
+func (o Owner) Txn() string { return prefix(o.Pipeline) + "lake/" + o.Lake }
+
+// Owners lists the lakes that write a table.
+func Owners(txns map[string]int64) (owners []Owner) {
+	for pipeline, lake := range holding(txns, "lake") {
+		owners = append(owners, Owner{pipeline, lake})
+	}
+	return owners
+}
+
+// holding yields the pipeline and the value of each transaction of a field that is 1.
+func holding(txns map[string]int64, field string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, id := range slices.Sorted(maps.Keys(txns)) {
+			parts := strings.SplitN(id, "/", 5)
+			if len(parts) == 5 && txns[id] == 1 && strings.HasPrefix(id, prefix(parts[2])+field+"/") && !yield(parts[2], parts[4]) {
+				return
+			}
+		}
+	}
+}
+
+// Writers returns the pipelines that have a position in a table, and the last version that any of them wrote.
+func Writers(txns map[string]int64) (pipelines []string, last int64) {
+	for id, version := range txns {
+		if match := anyFormat.FindStringSubmatch(id); match != nil && id == CommitTxn(match[2]) {
+			pipelines, last = append(pipelines, match[2]), max(last, version)
+		}
+	}
+	slices.Sort(pipelines)
+	return pipelines, last
+}

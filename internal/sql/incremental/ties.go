@@ -1,0 +1,38 @@
+package incremental
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/atlas/atlas/internal/sql/tree"
+)
+
+// choosers pick rows, or line them up, by an order. Windows that count rows do so too.
+var choosers = set(`any_value approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last
+	argmax argmin array_agg first first_value group_concat json_group_array json_group_object lag last last_value lead list listagg
+	max_by min_by mode nth_value ntile row_number string_agg variant_group_array variant_group_object`)
+
+// Ties names the parts of the query that can give other rows each time, where rows are equal in the order that they use.
+func (q *Query) Ties() (parts []string) {
+	q.tree.Walk(func(n *tree.Node) bool {
+		switch name := n.Function(); {
+		case (isWindow(n) || isAggregate(n)) && choosers[name]:
+			parts = append(parts, name+"()")
+		case isWindow(n) && countsRows(n) && !orderFreeRankings[name]:
+			parts = append(parts, name+"() over a frame of ROWS")
+		case strings.HasPrefix(n.Type(), "LIMIT"):
+			parts = append(parts, "LIMIT")
+		case len(n.Items("distinct_on_targets")) > 0:
+			parts = append(parts, "DISTINCT ON")
+		case n.Type() == "JOIN" && slices.Contains([]string{"ASOF", "POSITIONAL"}, n.Text("ref_type")):
+			parts = append(parts, n.Text("ref_type")+" JOIN")
+		}
+		return true
+	})
+	slices.Sort(parts)
+	return slices.Compact(parts)
+}
+
+func countsRows(window *tree.Node) bool {
+	return strings.HasSuffix(window.Text("start"), "_ROWS") || strings.HasSuffix(window.Text("end"), "_ROWS")
+}
