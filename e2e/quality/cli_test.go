@@ -62,6 +62,10 @@ func TestCommands(t *testing.T) {
 	require.NoError(t, err)
 	require.Regexp(t, "^earlier\n## Sidecars failed", string(text))
 
+	require.NotContains(t, atlas(0, "export", "reports", "week", "--since", "7d"), "copied 0 ")
+	require.Contains(t, atlas(0, "export", "reports", "instant", "--since", "1ns"), "copied 0 ")
+	atlas(2, "export", "reports", "never", "--since", "-1h")
+
 	var result preview.Result
 	require.NoError(t, json.Unmarshal([]byte(atlas(0, "replay", ran.Runs[0].ID, "--keep", "kept", "--json")), &result))
 	require.Equal(t, preview.Matches, result.Verdict)
