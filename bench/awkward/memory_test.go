@@ -1,0 +1,53 @@
+package awkward
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/atlas/atlas/blocks"
+	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
+	"github.com/atlas/atlas/pipeline"
+)
+
+// The tests here are as small as they can be, and so have far less memory than the benchmarks.
+
+func TestHistoryOfManyChangedColumnsIsQuick(t *testing.T) {
+	l := harness.Of(t, history)
+	wide := shape{group: "id // 10", rest: wideColumns(72)}
+	for _, n := range []string{"id", "CASE WHEN id = 4 THEN 1000 ELSE id END"} {
+		l.Put(keyed("raw", "id"), wide.query(100, round{n: n, kept: "TRUE"}))
+		// It takes well under a second on an idle machine.
+		require.Less(t, l.Run().Block("past").Seconds, 20.0)
+	}
+	require.Len(t, l.Rows("past"), 101)
+}
+
+func TestAnOverwriteOfEverythingTakesBoundedMemory(t *testing.T) {
+	testenv.Slow(t)
+	throughEveryBlock(t, shape{group: "id // 10"}, 1_000_000, "100MiB")
+}
+
+// hungry holds about so many megabytes that cannot spill, for a while.
+func hungry(name string, megabytes int) blocks.Transform {
+	return blocks.Transform{
+		SQL:  fmt.Sprintf("SELECT sum(len(l)) AS n FROM (SELECT list(range) AS l FROM range(%d) GROUP BY range %% 512)", megabytes*(1<<20)/9),
+		Into: pipeline.Table{Name: name},
+	}
+}
+
+func TestABlockThatRunsOutOfMemoryBesideOthersRunsAgainAlone(t *testing.T) {
+	l := harness.Of(t, hungry("a", 60), hungry("b", 60), hungry("c", 60), hungry("too_much", 600))
+	outcome, err := l.Try(schedule.Options{Memory: "200MiB"})
+	require.ErrorContains(t, err, "block too_much: ")
+	require.ErrorContains(t, err, "allow more with --memory")
+	require.Equal(t, fault.Failed, fault.Of(err))
+	require.Equal(t, []string{"it ran out of memory, and ran again alone"}, outcome.Block("too_much").Notes)
+	for _, name := range []string{"a", "b", "c"} {
+		require.Nil(t, outcome.Block(name).Error, name)
+	}
+}
