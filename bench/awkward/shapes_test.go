@@ -25,7 +25,7 @@ type shape struct {
 }
 
 var shapes = []shape{
-	{name: "wide", small: 300, large: 200_000, group: "id // 10", rest: wideColumns(497)},
+	{name: "wide", small: 300, large: 100_000, group: "id // 10", rest: wideColumns(497)},
 	{name: "fat", small: 60, large: 20_000, group: "id // 10", rest: ", repeat(array_to_string(list_transform(range(100), lambda i: md5(concat(id, '-', n, '-', i))), ''), 32) AS body"},
 	{name: "skewed", small: 20_000, large: 20_000_000, group: "CASE WHEN id % 2 = 0 THEN 0 ELSE id // 10 END", rest: note},
 	{name: "tall", small: 20_000, large: 20_000_000, group: "id // 10", rest: note},

@@ -2,7 +2,6 @@
 package duckdb
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -28,10 +27,11 @@ type Options struct {
 
 // Engine is one DuckDB instance, whose sessions share its memory and threads.
 type Engine struct {
-	db       *sql.DB
-	memory   int64
-	threads  int64
-	sessions atomic.Int64
+	db        *sql.DB
+	memory    int64
+	threads   int64
+	sessions  atomic.Int64
+	oneThread atomic.Bool
 }
 
 // bytesPerThread is the memory below which a thread's buffers alone can exhaust the limit.
@@ -73,23 +73,13 @@ func (e *Engine) Session(ctx context.Context) (engine.Session, error) {
 		return nil, err
 	}
 	s := &session{conn: conn, memory: e.memory, catalog: fmt.Sprintf("_atlas_session_%d", e.sessions.Add(1))}
-	if err := s.exec(ctx, fmt.Sprintf("ATTACH ':memory:' AS %[1]s; USE %[1]s", s.catalog)); err != nil {
+	if err = s.exec(ctx, fmt.Sprintf("ATTACH ':memory:' AS %[1]s; USE %[1]s", s.catalog)); err == nil && e.oneThread.Load() {
+		err = s.economize(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return s, nil
-}
-
-// Threads is how many threads the sessions share.
-func (e *Engine) Threads() int64 { return e.threads }
-
-// OnOneThread calls work while the engine has a single thread. No other session may be at work.
-func (e *Engine) OnOneThread(work func() error) error {
-	if _, err := e.db.Exec("SET GLOBAL threads = 1"); err != nil {
-		return err
-	}
-	failure := work()
-	_, err := e.db.Exec(fmt.Sprint("SET GLOBAL threads = ", e.threads))
-	return cmp.Or(failure, err)
 }
 
 // Parse implements engine.Parser. A statement that has no tree gives one with an error field.

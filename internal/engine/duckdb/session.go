@@ -106,7 +106,7 @@ func (s *session) Materialize(ctx context.Context, query string) (engine.Relatio
 		// A PIVOT runs as several statements, the last of which reports no count.
 		rows.Rows, err = engine.Count(ctx, s, rows.SQL)
 	}
-	return rows, explain(ctx, err)
+	return rows, s.economizeAfter(ctx, explain(ctx, err))
 }
 
 func (s *session) Describe(ctx context.Context, query string) ([]engine.Column, error) {

@@ -142,7 +142,7 @@ func (s *session) copy(ctx context.Context, query string, layout engine.Layout, 
 	var rows int64
 	var paths driver.Composite[[]string]
 	if err := s.conn.QueryRowContext(ctx, copyStatement(query, target, with)).Scan(&rows, &paths); err != nil || rows == 0 {
-		return nil, explain(ctx, err)
+		return nil, s.economizeAfter(ctx, explain(ctx, err))
 	}
 	var files []engine.File
 	// Files are numbered in the order written, so a shorter name is an earlier one.

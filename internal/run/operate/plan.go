@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/protocol/schedule"
@@ -101,7 +102,7 @@ func planBlocks(ctx context.Context, r *run.Runner, planner *run.Planner, p *run
 		b := &blocks[i]
 		plan, inputs, err := planner.Block(ctx, p, b.Node, marks)
 		b.Strategy, b.Reason, b.ByInput, b.Error = plan.Strategy, plan.Reason, plan.ByInput, r.PublicError(err)
-		b.Warnings = append(plan.Warnings, r.Orphans(ctx, b.Reads...)...)
+		b.Warnings = slices.Concat(plan.Warnings, r.Orphans(ctx, b.Reads...))
 		b.setPending(cmp.Or(plan.Next, &position.Decision{}), marks, inputs)
 	}
 	return ctx.Err()

@@ -1,0 +1,41 @@
+package duckdb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/atlas/atlas/internal/engine"
+)
+
+// DuckDB spills rows 2048 at a time, however large they are, so what it cannot spill may be most of its memory.
+// These are the ways to need less. Each is slower, and so is used only once memory has run out.
+
+// economize has the session's operators spill early, and its scans read no further ahead than they must.
+func (s *session) economize(ctx context.Context) error {
+	return s.exec(ctx, fmt.Sprintf("SET SESSION operator_memory_limit = '%dB'; SET SESSION read_ahead_depth = 0", s.memory/4))
+}
+
+// economizeAfter returns a statement's error. If memory ran out, the next statement has a better chance.
+func (s *session) economizeAfter(ctx context.Context, err error) error {
+	if errors.Is(err, engine.ErrOutOfMemory) {
+		_ = s.economize(ctx) // The first error is the one to report.
+	}
+	return err
+}
+
+// Threads is how many threads the sessions share.
+func (e *Engine) Threads() int64 { return e.threads }
+
+// OnOneThread calls work while the engine has a single thread, and its sessions economize. No other session may be at work.
+func (e *Engine) OnOneThread(work func() error) error {
+	if _, err := e.db.Exec("SET GLOBAL threads = 1"); err != nil {
+		return err
+	}
+	e.oneThread.Store(true)
+	failure := work()
+	e.oneThread.Store(false)
+	_, err := e.db.Exec(fmt.Sprint("SET GLOBAL threads = ", e.threads))
+	return cmp.Or(failure, err)
+}
