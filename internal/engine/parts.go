@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
@@ -40,30 +41,45 @@ func InParts(s Session, groups int64, work func(parts int64) error) error {
 // Group evaluates a grouping in bounded memory.
 func Group(ctx context.Context, s Session, g Grouping) (all Relation, err error) {
 	err = InParts(s, g.Groups, func(n int64) (err error) {
-		if n == 1 {
-			all, err = s.Materialize(ctx, g.Query(g.Rows))
-			return err
-		}
-		if !g.Repeatable {
+		if n > 1 && !g.Repeatable {
 			evaluated, err := s.Materialize(ctx, g.Rows)
 			if err != nil {
 				return err
 			}
 			g.Rows, g.Repeatable = evaluated.SQL, true
 		}
-		parts := make([]string, n)
-		all = Relation{}
-		for i := range parts {
-			part, err := s.Materialize(ctx, g.Query(sqltext.Where(g.Rows, fmt.Sprintf("hash(%s) %% %d = %d", sqltext.Names(g.Columns), n, i))))
-			if err != nil {
-				return err
-			}
-			parts[i], all.Rows = part.SQL, all.Rows+part.Rows
-		}
-		all.SQL = "SELECT * FROM (" + sqltext.UnionAll(parts...) + ") AS t"
-		return nil
+		all, err = byHash(ctx, s, n, sqltext.Names(g.Columns), func(part func(string) string) string { return g.Query(part(g.Rows)) })
+		return err
 	})
 	return all, err
+}
+
+// Join evaluates, in bounded memory, a query that joins two others on equal columns. It may evaluate those more than once.
+func Join(ctx context.Context, s Session, left, right string, on schema.Schema, query func(left, right string) string) (all Relation, err error) {
+	// Equal values have equal hashes only if they have one type.
+	values := sqltext.Map(on, func(f schema.Field) string { return "CAST(" + sqltext.Name(f.Name) + " AS " + s.TypeName(f.Type) + ")" })
+	err = InParts(s, 0, func(n int64) (err error) {
+		all, err = byHash(ctx, s, n, sqltext.List(values), func(part func(string) string) string { return query(part(left), part(right)) })
+		return err
+	})
+	return all, err
+}
+
+// byHash evaluates a query once for each of n parts, and gives it the function that selects that part's rows.
+func byHash(ctx context.Context, s Session, n int64, values string, query func(part func(rows string) string) string) (all Relation, err error) {
+	if n == 1 {
+		return s.Materialize(ctx, query(func(rows string) string { return rows }))
+	}
+	parts := make([]string, n)
+	for i := range parts {
+		part, err := s.Materialize(ctx, query(func(rows string) string { return sqltext.Where(rows, fmt.Sprintf("hash(%s) %% %d = %d", values, n, i)) }))
+		if err != nil {
+			return all, err
+		}
+		parts[i], all.Rows = part.SQL, all.Rows+part.Rows
+	}
+	all.SQL = "SELECT * FROM (" + sqltext.UnionAll(parts...) + ") AS t"
+	return all, nil
 }
 
 // Distinct evaluates the distinct values of some columns of a query.

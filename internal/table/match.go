@@ -44,12 +44,12 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 	counted := func(rows string) string {
 		return fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, rows, keys.SQL, sqltext.SameIn("l", "r", w.key))
 	}
-	met, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Weighted, Columns: w.key, Repeatable: true, Query: func(rows string) string {
+	met, err := w.join(ctx, near, change.Weighted, w.key, func(near, rows string) string {
 		return fmt.Sprintf(
 			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
 			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sqltext.SameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
 			near, counted(rows), removed, added, sqltext.SameIn("l", "r", w.key))
-	}})
+	})
 	if err != nil {
 		return m, false, err
 	}
@@ -88,11 +88,18 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	return m, err
 }
 
-// matching evaluates the rows that agree with some row of others on the columns, which may be all of a wide table's.
+// join evaluates a query over two others, which it joins on the named columns.
+func (w *Writer) join(ctx context.Context, left, right string, columns []string, query func(left, right string) string) (engine.Relation, error) {
+	on, err := w.Schema.Select(columns)
+	if err != nil {
+		return engine.Relation{}, err
+	}
+	return engine.Join(ctx, w.session, left, right, on, query)
+}
+
+// matching evaluates the rows that agree with some row of others on the columns.
 func (w *Writer) matching(ctx context.Context, rows, others string, columns []string) (engine.Relation, error) {
-	return engine.Group(ctx, w.session, engine.Grouping{Rows: sqltext.Project(others, columns), Columns: columns, Query: func(others string) string {
-		return sqltext.Matching(rows, others, columns)
-	}})
+	return w.join(ctx, rows, others, columns, func(rows, others string) string { return sqltext.Matching(rows, others, columns) })
 }
 
 // identify returns the columns by which stored rows are found, and a query for the changed rows to look for.
@@ -109,14 +116,14 @@ func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine
 		return engine.Relation{SQL: fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE FALSE", engine.RowID, near.SQL)}, nil
 	}
 	columns := w.Schema.Names()
-	victims, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Removed.SQL, Columns: columns, Groups: change.Removed.Rows, Repeatable: true, Query: func(rows string) string {
+	victims, err := w.join(ctx, near.SQL, change.Removed.SQL, columns, func(near, rows string) string {
 		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, rows)
 		pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
-			near.SQL, schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
+			near, schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
 		return fmt.Sprintf(
 			"SELECT %[1]s FROM (SELECT s.%[1]s, r.%[2]s + row_number() OVER (PARTITION BY r.%[3]sgroup ORDER BY s.%[1]s) AS spare %[4]s) AS t WHERE spare <= 0",
 			engine.RowID, engine.Weight, schema.Reserved, pairs)
-	}})
+	})
 	if err == nil && victims.Rows != change.Removed.Rows {
 		err = fmt.Errorf("%w: %d of the rows to remove are not in %s", ErrMismatch, change.Removed.Rows-victims.Rows, w.table.Name)
 	}

@@ -121,14 +121,23 @@ func (r *run) follow(ctx context.Context, rows string, events engine.Relation) (
 	state := sqltext.Names(r.state)
 	begun := sqltext.UnionAll(fmt.Sprintf("SELECT %s, -1 AS %s FROM (%s) AS t", state, at, open),
 		fmt.Sprintf("SELECT %s, %s FROM (%s) AS t WHERE %s > 0", state, table.CommitVersion, events.SQL, engine.Weight))
-	states := sqltext.Project(fmt.Sprintf("SELECT l.*, %s FROM (%s) AS l JOIN (%s) AS r ON l.%[4]s = r.%[4]s AND %[5]s",
-		sqltext.List(sqltext.Columns("r", validity.Names())), begun, sqltext.Where(spans.SQL, engine.Weight+" > 0"), at, sqltext.SameIn("l", "r", r.key)), r.w.Columns().Names())
+	keyColumns, err := r.w.Columns().Select(r.key)
+	if err != nil {
+		return "", err
+	}
+	states, err := engine.Join(ctx, session, begun, sqltext.Where(spans.SQL, engine.Weight+" > 0"), keyColumns, func(begun, spans string) string {
+		return sqltext.Project(fmt.Sprintf("SELECT l.*, %s FROM (%s) AS l JOIN (%s) AS r ON l.%[4]s = r.%[4]s AND %[5]s",
+			sqltext.List(sqltext.Columns("r", validity.Names())), begun, spans, at, sqltext.SameIn("l", "r", r.key)), r.w.Columns().Names())
+	})
+	if err != nil {
+		return "", err
+	}
 	removed := engine.Relation{Rows: events.Rows / 2, SQL: fmt.Sprintf("SELECT %s, %s AS %s FROM (%s) AS t WHERE %s < 0", state, table.CommitVersion, toVersion, events.SQL, engine.Weight)}
-	differing, err := engine.TableDifference(ctx, session, append(slices.Clone(r.state), toVersion), removed, sqltext.Where(states, toVersion+" IS NOT NULL"), true)
+	differing, err := engine.TableDifference(ctx, session, append(slices.Clone(r.state), toVersion), removed, sqltext.Where(states.SQL, toVersion+" IS NOT NULL"), true)
 	if err == nil && differing.Rows() > 0 {
 		err = strayRemoval
 	}
-	return states, err
+	return states.SQL, err
 }
 
 // times lists the events' versions with their times, as rows of VALUES. Each is moved forward as far as it takes

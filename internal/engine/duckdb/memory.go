@@ -30,12 +30,13 @@ func (e *Engine) Threads() int64 { return e.threads }
 
 // OnOneThread calls work while the engine has a single thread, and its sessions economize. No other session may be at work.
 func (e *Engine) OnOneThread(work func() error) error {
-	if _, err := e.db.Exec("SET GLOBAL threads = 1"); err != nil {
+	// The planner takes every text for short. Atlas writes its own joins with the narrower side on the right, to be held in memory.
+	if _, err := e.db.Exec("SET GLOBAL threads = 1; SET GLOBAL disabled_optimizers = 'build_side_probe_side'"); err != nil {
 		return err
 	}
 	e.oneThread.Store(true)
 	failure := work()
 	e.oneThread.Store(false)
-	_, err := e.db.Exec(fmt.Sprint("SET GLOBAL threads = ", e.threads))
+	_, err := e.db.Exec(fmt.Sprint("RESET GLOBAL disabled_optimizers; SET GLOBAL threads = ", e.threads))
 	return cmp.Or(failure, err)
 }
