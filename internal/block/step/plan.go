@@ -46,9 +46,9 @@ func Known(schemas map[string]schema.Schema, tables []string) bool {
 	return !slices.ContainsFunc(tables, func(name string) bool { return schemas[name] == nil })
 }
 
-// Warnings says what a plan can tell of the statement from its text alone.
-func (q Query) Warnings() []string {
-	if ties := q.Ties(); len(ties) > 0 {
+// TieWarnings warns of the parts of a statement that choose among equal rows, if there are any.
+func TieWarnings(ties []string) []string {
+	if len(ties) > 0 {
 		return []string{"its rows depend on ties in " + strings.Join(ties, ", ") + ": unless the order ends with a unique key, two runs may choose differently"}
 	}
 	return nil

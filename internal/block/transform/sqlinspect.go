@@ -8,6 +8,7 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sql/incremental"
 )
 
 func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
@@ -15,7 +16,7 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 	if err != nil {
 		return step.Plan{}, err
 	}
-	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked, Warnings: t.query.Warnings()}
+	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked, Warnings: step.TieWarnings(t.ties(env))}
 	switch {
 	case t.Spec().NeedsCluster && !env.Session.Traits().Remote:
 		return step.Plan{}, engine.ErrNeedsCluster
@@ -48,12 +49,22 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 	return p, err
 }
 
+// ties names the parts that choose among equal rows, in the statement that this engine runs.
+func (t sqlTask) ties(env *step.Env) []string {
+	if t.runsNative(env) {
+		return incremental.TiesInText(t.native)
+	}
+	return t.query.Ties()
+}
+
 func (t sqlTask) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
 	finding, err := env.VerifyTable(ctx, t.goal(), tolerance, t.whole)
-	if err == nil && finding.Verdict == step.Different && finding.Reason == "" && !t.runsNative(env) {
-		why := strings.Join(t.query.Ties(), ", ")
-		if plan, err := t.query.Analyze(ctx, env, env.Schemas()); err == nil {
-			why = cmp.Or(plan.OrderDependence(), why)
+	if err == nil && finding.Verdict == step.Different && finding.Reason == "" {
+		why := strings.Join(t.ties(env), ", ")
+		if !t.runsNative(env) {
+			if plan, err := t.query.Analyze(ctx, env, env.Schemas()); err == nil {
+				why = cmp.Or(plan.OrderDependence(), why)
+			}
 		}
 		if why != "" {
 			finding.Reason = why + " depends on the order of rows, so this may be only another choice among ties"

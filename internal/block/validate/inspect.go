@@ -15,7 +15,7 @@ func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schem
 	if err != nil {
 		return step.Plan{}, err
 	}
-	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked, Warnings: t.judge.query.Warnings()}
+	p := step.Plan{Next: &out.Decision, Reason: step.Unchecked, Warnings: step.TieWarnings(t.judge.query.Ties())}
 	if !step.Known(schemas, t.judge.Reads()) {
 		return p, nil
 	}

@@ -70,7 +70,7 @@ func (e *evaluation) keySet(queries []string, width int) (keySet, bool, error) {
 	}
 	e.keys = max(e.keys, keys.Rows)
 	columns, err := e.session.Describe(e.ctx, keys.SQL)
-	return keySet{sql: keys.SQL, types: sqltext.Map(columns, func(c engine.Column) string { return c.Type })}, true, err
+	return keySet{sql: keys.SQL, types: sqltext.Map(columns, func(c engine.Column) string { return c.Type })}, err == nil, err
 }
 
 // recompute returns the terms for the rows that some limit selects: those of the new state less those of the old.

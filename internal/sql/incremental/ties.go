@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,9 @@ var choosers = set(`any_value approx_top_k arbitrary arg_max arg_max_null arg_ma
 
 // Ties names the parts of the query that can give other rows each time, where rows are equal in the order that they use.
 func (q *Query) Ties() (parts []string) {
+	if q.tree == nil {
+		return TiesInText(q.SQL)
+	}
 	q.tree.Walk(func(n *tree.Node) bool {
 		switch name := n.Function(); {
 		case (isWindow(n) || isAggregate(n)) && choosers[name]:
@@ -29,6 +33,23 @@ func (q *Query) Ties() (parts []string) {
 		}
 		return true
 	})
+	slices.Sort(parts)
+	return slices.Compact(parts)
+}
+
+// choosingWords are the other choosers of a statement that is known only as text, in DuckDB's SQL or in Spark's.
+var choosingWords = regexp.MustCompile(`(?i)\b(limit|offset|distinct\s+on|asof\s+join|positional\s+join)\b|\b(rows)\s+(between|unbounded|current|\d)`)
+
+// TiesInText is Ties for a statement without a syntax tree. It may name a word in a string or a comment too.
+func TiesInText(statement string) (parts []string) {
+	for _, match := range calls.FindAllStringSubmatch(strings.ToLower(statement), -1) {
+		if name := match[1]; match[2] != "" && (choosers[name] || name == "collect_list" || name == "collect_set") {
+			parts = append(parts, name+"()")
+		}
+	}
+	for _, match := range choosingWords.FindAllStringSubmatch(statement, -1) {
+		parts = append(parts, strings.Join(strings.Fields(strings.ToUpper(match[1]+match[2])), " "))
+	}
 	slices.Sort(parts)
 	return slices.Compact(parts)
 }
