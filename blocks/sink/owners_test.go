@@ -63,6 +63,17 @@ func TestAnOwnersTypesStayAndValuesAreConvertedOrRefused(t *testing.T) {
 		{"numeric(12,2)", schema.DecimalOf(10, 3), "1.005", ""},
 		{"numeric(12,2)", double, "0.1", "0.10"},
 		{"integer", long, "2147483648", ""},
+		{"bigint", schema.DecimalOf(5, 2), "500.00", "500"},
+		{"bigint", schema.DecimalOf(5, 2), "5.01", ""},
+		{"bigint", double, "4611686018427387904", "4611686018427387904"},
+		{"bigint", double, "0.5", ""},
+		{"smallint[]", schema.ArrayOf(schema.DecimalOf(5, 2)), "[0, -10]", "{0,-10}"},
+		{"integer", text, "'70.0'", "70"},
+		{"integer", text, "'0'", "0"},
+		{"integer", text, "'007'", ""},
+		{"integer[]", schema.ArrayOf(text), "['1', '-07']", ""},
+		{"numeric", text, "'007'", ""},
+		{"numeric", text, "'0.07'", "0.07"},
 		{"real", double, "0.1", "0.1"},
 		{"real", double, "0.123456789", ""},
 		{"double precision", long, "9007199254740993", ""},
@@ -71,6 +82,16 @@ func TestAnOwnersTypesStayAndValuesAreConvertedOrRefused(t *testing.T) {
 		{"varchar(3)", text, "'abc '", ""},
 		{"bytea", text, `'a\b'`, `\x615c62`},
 		{"date", text, "'01/02/2025'", ""},
+		{"date[]", schema.ArrayOf(text), "['2025-01-02', 'today']", ""},
+		{"date[]", text, "'{2025-01-02,01/02/2025}'", ""},
+		{"date[]", schema.ArrayOf(text), "['2025-01-02', NULL]", "{2025-01-02,NULL}"},
+		{"time[]", schema.ArrayOf(text), "['now']", ""},
+		{"timestamp", text, "'2025-01-02 03:00:00.123456789'", ""},
+		{"timestamp", text, "'2025-01-02 03:00:00.123456000'", "2025-01-02 03:00:00.123456"},
+		{"timestamp", text, "'2016-12-31 23:59:60'", ""},
+		{"timestamptz[]", schema.ArrayOf(text), "['2025-01-02 03:00:00.0000001Z']", ""},
+		{"time", text, "'03:00:00.1234567'", ""},
+		{"interval", text, "'1.1234567 seconds'", ""},
 		{"date", stamp, "'2025-01-02 03:00:00Z'", ""},
 		{"timestamp", stamp, "'2025-01-02 03:00:00Z'", "2025-01-02 03:00:00"},
 		{"timestamptz", text, "'2025-01-02 03:00'", "2025-01-02 12:00:00+09"},
@@ -135,6 +156,38 @@ func TestKeysThatTheOwnersTypeMakesEqual(t *testing.T) {
 	replaces.Inserted = 2
 	f.apply(replaces)
 	f.shows("1.0|b|mine 2|c|NULL", "SELECT * FROM t ORDER BY id")
+}
+
+func TestKeysThatACollationMakesEqualInSQLite(t *testing.T) {
+	f := openDatabase(t, sqliteURL(t), "t")
+	f.exec("CREATE TABLE t (id TEXT COLLATE NOCASE, name TEXT)")
+	f.schema = schema.Schema{field("id", text), field("name", text)}
+	f.refuse(f.whole("('a', 'x'), ('A', 'y')"), fault.Rejected, "several rows have the key")
+	f.apply(f.whole("('a', 'x')"))
+	f.refuse(f.changes("", "('A', 'y')"), fault.Rejected, "UNIQUE")
+	f.apply(f.changes("('a')", "('A', 'y')"))
+	f.holds("('A', 'y')")
+}
+
+func TestAValueThatAKeptTypeRefusesNamesTheStatementThatMendsIt(t *testing.T) {
+	for _, c := range []struct {
+		from, to         schema.Type
+		value, statement string
+	}{
+		{long, text, "'x'", `ALTER TABLE "public"."t" ALTER COLUMN "v" TYPE text USING "v"::text`},
+		{schema.DecimalOf(5, 1), schema.DecimalOf(6, 2), "1.25", `ALTER TABLE "public"."t" ALTER COLUMN "v" TYPE numeric(6,2) USING "v"::text::numeric(6,2)`},
+	} {
+		f := newPostgres(t)
+		f.schema = schema.Schema{field("id", long), field("v", c.from)}
+		f.apply(f.whole("(1, 1)"))
+		f.exec("DELETE FROM atlas_positions")
+		f.schema = schema.Schema{field("id", long), field("v", c.to)}
+		row := "(1, " + c.value + ")"
+		f.refuse(f.whole(row), fault.Rejected, c.statement)
+		f.exec(c.statement)
+		f.apply(f.whole(row))
+		f.holds(row)
+	}
 }
 
 func TestAPublishedTargetLoads(t *testing.T) {

@@ -2,7 +2,9 @@ package quality
 
 import (
 	"cmp"
+	"database/sql"
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -127,6 +129,40 @@ func TestEmptyingATableOrAReplicaIsNotSilent(t *testing.T) {
 		for _, block := range l.Must(o).Runs[0].Blocks {
 			require.Empty(t, block.Notes, "it was empty already")
 		}
+	})
+}
+
+func TestRowsThatAtlasDidNotLoadAreNotLostInSilence(t *testing.T) {
+	const theirs = "CREATE TABLE copy (id INTEGER, n INTEGER); INSERT INTO copy VALUES (1, 1), (2, 1), (3, 1), (4, 1), (5, 1)"
+	inBothModes(t, func(t *testing.T, o schedule.Options) {
+		replica := blocks.Replicate{From: raw.Name, To: sink.Database{Table: "copy"}}
+		l := harness.Of(t, replica)
+		path := filepath.Join(t.TempDir(), "replica.sqlite")
+		l.Env["ATLAS_REPLICA_URL"] = "sqlite:" + path
+		db, err := sql.Open("sqlite3", path)
+		require.NoError(t, err)
+		defer db.Close()
+		recreate := func() {
+			_, err := db.Exec("DROP TABLE IF EXISTS copy; " + theirs)
+			require.NoError(t, err)
+		}
+		notes := func() string { return strings.Join(l.Must(o).Block("database:copy").Notes, "\n") }
+
+		recreate()
+		l.Put(raw, "SELECT 1 AS id, 1 AS n WHERE false")
+		require.Contains(t, notes(), "warning: database:copy went from 5 rows to 0")
+		recreate()
+		put(l, "(1, 1), (2, 1)")
+		require.Contains(t, notes(), "warning: database:copy went from 5 rows to 2")
+		recreate()
+		put(l, "(1, 1), (2, 1), (3, 1)")
+		require.Empty(t, notes())
+
+		recreate()
+		replica.MaxLoss = 0.25
+		l.Use(replica)
+		_, err = l.Try(o)
+		requireFault(t, err, fault.Rejected, "would remove 2 of its 5 rows", "--allow-shrink raw")
 	})
 }
 

@@ -118,6 +118,12 @@ type Target interface {
 	Close() error
 }
 
+// Counter is a Target that can count its rows, whoever put them there.
+type Counter interface {
+	// Count returns 0 if the target is missing.
+	Count(ctx context.Context) (int64, error)
+}
+
 // Converter is a Target that may hold values in types of its own, in which alone they can be compared.
 type Converter interface {
 	// Convert writes a table's rows to a Parquet file as Export would give them back, and returns the schema to ask Export for.

@@ -7,10 +7,10 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 )
 
-// guard holds a staged load against the rows that the target has, which its position tells.
+// guard holds a staged load against the rows that the target has.
 func (t task) guard(ctx context.Context, r *run) (warning string, err error) {
 	counts := r.env.Result.Counts
-	if !r.exists || !r.load.Replace && counts.Deleted == 0 {
+	if !r.exists && r.counter == nil || !r.load.Replace && counts.Deleted == 0 {
 		return "", nil
 	}
 	loss := step.Loss{After: counts.Inserted, Removed: counts.Deleted}
@@ -36,8 +36,12 @@ func (t task) guard(ctx context.Context, r *run) (warning string, err error) {
 	return guard.Check(r.env, t.spec.Name, t.from, loss)
 }
 
-// loadedRows counts the rows of the version that the target holds, if the lake's log still can.
+// loadedRows asks the target, or else counts the rows of the version that it holds, if the lake's log still can.
 func (r *run) loadedRows(ctx context.Context) (rows int64, known bool, err error) {
+	if r.counter != nil {
+		rows, err = r.counter.Count(ctx)
+		return rows, true, err
+	}
 	at := r.load.From
 	if at == nil || at.Lake != r.load.To.Lake {
 		return 0, false, nil

@@ -27,7 +27,7 @@ func (l *loader) adapt() error {
 	for _, f := range l.Schema {
 		var err error
 		if has := l.before.Columns[f.Name]; has == "" {
-			err = l.exec(alter + " ADD COLUMN " + positions.Quote(f.Name) + " " + l.sqlType(f))
+			err = l.exec(alter + " ADD COLUMN " + l.definition(f))
 		} else if has != l.types[f.Name] {
 			err = inUse(l.retype(f))
 		}

@@ -52,6 +52,8 @@ type loader struct {
 	// kept holds the columns whose types the table's owner chose, and converted those of them that Atlas would not have.
 	kept      map[string]bool
 	converted map[string]conversion
+	// equalities holds those of the key's columns.
+	equalities map[string]equality
 }
 
 func (l *loader) run() (err error) {
@@ -132,12 +134,8 @@ func (l *loader) sqlType(f schema.Field) string {
 	return l.types[f.Name]
 }
 
-func (l *loader) definitions(s schema.Schema) string {
-	parts := make([]string, len(s))
-	for i, f := range s {
-		parts[i] = positions.Quote(f.Name) + " " + l.sqlType(f)
-	}
-	return strings.Join(parts, ", ")
+func (l *loader) definition(f schema.Field) string {
+	return positions.Quote(f.Name) + " " + l.sqlType(f)
 }
 
 func (l *loader) copyStraight() error {
@@ -149,7 +147,11 @@ func (l *loader) insertStaged() string {
 }
 
 func (l *loader) create() error {
-	if err := l.exec("CREATE TABLE " + l.name() + " (" + l.definitions(l.Schema) + ")"); err != nil {
+	var definitions []string
+	for _, f := range l.Schema {
+		definitions = append(definitions, l.definition(f))
+	}
+	if err := l.exec("CREATE TABLE " + l.name() + " (" + strings.Join(definitions, ", ") + ")"); err != nil {
 		return err
 	}
 	if err := l.identify(); err != nil {
@@ -181,7 +183,10 @@ func (l *loader) refill() error {
 // merge changes only the rows that differ, in a Replace too. So the target's own columns keep their values,
 // and foreign keys to the rows that stay are undisturbed. Rows are staged before anything takes a lock that readers wait for.
 func (l *loader) merge() error {
-	err := l.stage(stagedRows, l.Upserts, l.Schema)
+	err := l.readEqualities()
+	if err == nil {
+		err = l.stage(stagedRows, l.Upserts, l.Schema)
+	}
 	if err == nil {
 		err = l.checkUnique(stagedRows)
 	}
@@ -191,8 +196,8 @@ func (l *loader) merge() error {
 	if err == nil {
 		err = inOrder(l.adapt, l.identify, l.readSetup, l.deferConstraints)
 	}
-	if err == nil && !l.Replace && slices.ContainsFunc(l.key, func(f schema.Field) bool { return l.converted[f.Name].base != "" }) {
-		err = l.checkConvertedKeys()
+	if err == nil && !l.Replace && slices.ContainsFunc(l.key, l.loose) {
+		err = l.checkLooseKeys()
 	}
 	if err != nil {
 		return err
@@ -238,7 +243,7 @@ func (l *loader) upsert() string {
 	set := l.Schema.Without(l.key.Names()...).Names()
 	for _, f := range l.key {
 		// Equal keys of the owner's type may yet differ, as in the letter case of a citext.
-		if c, converted := l.converted[f.Name]; converted && !slices.Contains([]string{"int2", "int4", "int8", "uuid"}, c.base) {
+		if c := l.converted[f.Name]; l.loose(f) && !c.integral() && c.base != "uuid" {
 			set = append(set, f.Name)
 		}
 	}

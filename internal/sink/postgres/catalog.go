@@ -180,3 +180,15 @@ func (t *target) State(ctx context.Context) (state sink.State, err error) {
 	})
 	return state, err
 }
+
+// Count implements sink.Counter.
+func (t *target) Count(ctx context.Context) (rows int64, err error) {
+	err = t.transact(ctx, readOnly, func(s session) error {
+		oid, err := s.relation(s.Name)
+		if oid != "" {
+			_, err = s.first("SELECT count(*) FROM "+s.name(), &rows)
+		}
+		return err
+	})
+	return rows, err
+}

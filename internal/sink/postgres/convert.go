@@ -1,10 +1,13 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -22,8 +25,10 @@ import (
 type conversion struct {
 	// sqlType is the type as SQL spells it. base names what lies under its domains and arrays, in the schema home.
 	sqlType, base, home string
-	array               bool
-	field               schema.Field
+	// operator is the = of a base type that is not built in, if it has its own.
+	operator string
+	array    bool
+	field    schema.Field
 }
 
 // conversions returns those of some columns, by name. The row may be nil.
@@ -40,12 +45,14 @@ func (s session) conversions(columns schema.Schema, row *positions.Row, shape po
 			WHERE attrelid = $1::oid AND attname = ANY ($2::text[])
 			UNION ALL SELECT name, spelled, greatest(typbasetype, CASE WHEN typtype <> 'd' THEN typelem END), depth + 1, is_array OR typtype <> 'd'
 			FROM layer JOIN pg_type USING (oid) WHERE typtype = 'd' OR typcategory = 'A')
-		SELECT DISTINCT ON (name) name, spelled, typname::text, typnamespace::regnamespace::text, is_array
+		SELECT DISTINCT ON (name) name, spelled, typname::text, typnamespace::regnamespace::text, is_array,
+			coalesce((SELECT 'OPERATOR(' || oprnamespace::regnamespace || '.=)' FROM pg_operator WHERE oprname = '='
+				AND (oprleft, oprright, oprnamespace) = (layer.oid, layer.oid, typnamespace) AND oprnamespace <> 'pg_catalog'::regnamespace), '')
 		FROM layer JOIN pg_type USING (oid) ORDER BY name, depth DESC`, shape.Identity, converted.Names())
 	found := map[string]conversion{}
 	var name string
 	var c conversion
-	_, err := pgx.ForEachRow(rows, []any{&name, &c.sqlType, &c.base, &c.home, &c.array}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{&name, &c.sqlType, &c.base, &c.home, &c.array, &c.operator}, func() error {
 		c.field = converted[converted.Index(name)]
 		found[name] = c
 		return nil
@@ -99,42 +106,36 @@ func (c conversion) spellElement(b []byte, column arrow.Array, row int) []byte {
 		b, _ = appendTime(b, column, row)
 		return b
 	}
+	if c.integral() {
+		return appendWhole(b, column, row)
+	}
 	if c.base == "bytea" { // It would read backslashes as escapes.
 		return hex.AppendEncode(append(b, `\x`...), values.AppendText(nil, column, row))
 	}
 	return values.AppendText(b, column, row)
 }
 
-// wider names, for each type that may round or cut what it reads, one that shows whether it has.
-var wider = map[string]string{
-	"numeric": "numeric", "float4": "numeric", "float8": "numeric", "money": "numeric",
-	"date": "timestamptz", "timestamp": "timestamptz", "timestamptz": "timestamptz",
-	"time": "timetz", "timetz": "timetz", "interval": "interval",
-	"varchar": "text", "name": "text", "char": "text", "bpchar": "bpchar",
-}
+func (c conversion) integral() bool { return c.base == "int2" || c.base == "int4" || c.base == "int8" }
 
-// plainForm matches the texts whose meaning depends on no setting and no clock, unlike "01/02/2025" and "today".
-var plainForm = map[string]string{"timestamptz": `^ *([0-9]{4}|[+-]?infinity)`, "timetz": `^ *[0-9]{1,2}:`}
-
-// lost returns a condition that holds where a converted value is not what its text said, or "" if it always is.
-func (c conversion) lost(value, text string) string {
-	wide := wider[c.base]
-	switch {
-	case c.base == "geography" && !c.array: // It moves coordinates that are out of range.
-		return fmt.Sprintf("%[3]s.ST_AsBinary(%[1]s) <> %[3]s.ST_AsBinary(%[2]s::%[3]s.geometry)", value, text, c.home)
-	case wide == "":
-		return ""
-	case strings.HasPrefix(c.base, "float"): // A direct cast keeps only 15 digits.
-		value += "::text"
+// appendWhole leaves out a fraction of zeros and an exponent, which the server's integers do not read.
+func appendWhole(b []byte, column arrow.Array, row int) []byte {
+	var number float64
+	switch a := column.(type) {
+	case *array.Float64:
+		number = a.Value(row)
+	case *array.Float32:
+		number = float64(a.Value(row))
+	default:
+		text := values.AppendText(nil, column, row)
+		if whole, fraction, _ := bytes.Cut(text, []byte(".")); len(bytes.Trim(fraction, "0")) == 0 {
+			text = whole
+		}
+		return append(b, text...)
 	}
-	if c.array {
-		wide += "[]"
+	if number != math.Trunc(number) {
+		return values.AppendText(b, column, row)
 	}
-	condition := fmt.Sprintf("%[1]s::%[3]s <> %[2]s::%[3]s", value, text, wide)
-	if form := plainForm[wide]; form != "" {
-		condition += fmt.Sprintf(" OR %s !~ '%s'", text, form)
-	}
-	return condition
+	return strconv.AppendFloat(b, number, 'f', 0, 64)
 }
 
 // inUTC has the server read times without a zone as UTC for the length of a call.

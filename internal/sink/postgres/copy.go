@@ -36,6 +36,8 @@ type rows struct {
 	converted   map[string]conversion
 	// twice holds the positions of the columns that are sent again after the others, each into its textColumn.
 	twice []int
+	// advice, if set, ends the message for a value that does not fit its column.
+	advice func(schema.Field) string
 }
 
 // copy streams the rows into a table in COPY's text format, which the server checks against each column's type.
@@ -184,7 +186,7 @@ func (s session) blame(err error, r rows) error {
 		return err
 	}
 	left, _ := strconv.ParseInt(match[1], 10, 64)
-	var where string
+	var where, advice string
 	_ = records.Read(s.ctx, r.paths, r.schema, func(rec arrow.Record) error {
 		if left <= rec.NumRows() {
 			where = values.Pick(r.schema, r.key).Describe(rec, int(left-1))
@@ -199,8 +201,11 @@ func (s session) blame(err error, r rows) error {
 	for _, f := range r.schema {
 		if strings.HasPrefix(match[2], ", column "+f.Name+": ") {
 			where = fmt.Sprintf("column %q of %s", f.Name, where)
+			if r.advice != nil {
+				advice = r.advice(f)
+			}
 			break
 		}
 	}
-	return fault.Rejected.Errorf("%s does not fit (%.300s): mend it in a Transform, or hold it back with a check", where, pgErr.Message)
+	return fault.Rejected.Errorf("%s does not fit (%.300s): mend it in a Transform, or hold it back with a check%s", where, pgErr.Message, advice)
 }

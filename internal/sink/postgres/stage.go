@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/sink/positions"
 )
@@ -19,15 +16,16 @@ const (
 // stage copies rows into a temporary table with the target's types. A column that may round or cut its values
 // gets a second one for their text, to compare with.
 func (l *loader) stage(table string, paths []string, s schema.Schema) error {
-	r := rows{paths: paths, schema: s, key: l.key, converted: l.converted}
-	definitions := l.definitions(s)
+	r := rows{paths: paths, schema: s, key: l.key, converted: l.converted, advice: l.advice}
+	var definitions, texts []string
 	for i, f := range s {
+		definitions = append(definitions, l.definition(f)+l.equalities[f.Name].collate)
 		if l.converted[f.Name].lost("", "") != "" {
 			r.twice = append(r.twice, i)
-			definitions += ", " + textColumn(i) + " text"
+			texts = append(texts, textColumn(i)+" text")
 		}
 	}
-	if err := l.exec("CREATE TEMPORARY TABLE " + table + " (" + definitions + ") ON COMMIT DROP"); err != nil {
+	if err := l.exec("CREATE TEMPORARY TABLE " + table + " (" + strings.Join(append(definitions, texts...), ", ") + ") ON COMMIT DROP"); err != nil {
 		return err
 	}
 	var err error
@@ -57,7 +55,7 @@ func (l *loader) copyConverted(table string, r rows) error {
 		if err != nil {
 			return fmt.Errorf("column %q, of type %s: %w", name, c.sqlType, err)
 		} else if found {
-			return positions.Altered(name, row, c.sqlType, text, stored)
+			return fmt.Errorf("%w%s", positions.Altered(name, row, c.sqlType, text, stored), l.advice(c.field))
 		}
 	}
 	return nil
@@ -71,69 +69,15 @@ func (l *loader) label() string {
 	return fmt.Sprintf("'the row with key ' || left(ROW(%s)::text, 200)", positions.Names(l.key.Names()))
 }
 
-func (l *loader) checkUnique(table string) error {
-	var shared string
-	found, err := l.first(fmt.Sprintf("SELECT ROW(%[1]s)::text FROM %[2]s GROUP BY %[1]s HAVING count(*) > 1", positions.Names(l.key.Names()), table), &shared)
-	if !found {
-		return err
+// advice says how to give a converted column the type that Atlas would, for the end of a message.
+func (l *loader) advice(f schema.Field) string {
+	if _, converted := l.converted[f.Name]; !converted || isGeometry(f) || f.Type.Kind == schema.Binary {
+		return ""
 	}
-	return positions.Duplicate(l.key.Names(), shared)
-}
-
-// checkConvertedKeys deals with keys that differ in the source and are equal in the target's types, as two spellings
-// of a UUID are. One that takes the other's place is an update. One that joins the other is refused.
-func (l *loader) checkConvertedKeys() (err error) {
-	var replaced, fresh int64
-	if len(l.Deletes) > 0 {
-		replaced, err = l.perNullPattern(stagedKeys, func(pattern, match string) string {
-			return fmt.Sprintf("DELETE FROM %s t USING %s s WHERE %s AND %s", stagedKeys, stagedRows, pattern, match)
-		})
+	column, own := positions.Quote(f.Name), columnType(f, "", false)
+	using := column + "::text"
+	if own != "text" {
+		using += "::" + own
 	}
-	if err != nil || l.Inserted == 0 || l.From == nil {
-		return err
-	}
-	fresh, err = l.perNullPattern(stagedRows, func(pattern, match string) string {
-		return fmt.Sprintf("SELECT FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s s WHERE %s)", stagedRows, pattern, l.name(), match)
-	})
-	if err == nil && fresh+replaced < l.Inserted {
-		err = fault.Rejected.Errorf("a new row's key (%s) equals that of another row in the target's types: "+
-			"give the key one spelling in a Transform, or run with --batch to see which it is", strings.Join(l.key.Names(), ", "))
-	}
-	return err
-}
-
-// nullPatterns returns SQL for each combination of NULL key columns that occurs in a table.
-// IS NOT DISTINCT FROM would do for all at once, but can use neither an index nor a hash join.
-// pattern picks the rows of t that have the combination, and match the row of s with the same key.
-func (l *loader) nullPatterns(table string, sql func(pattern, match string) string) ([]string, error) {
-	found, _ := l.conn.Query(l.ctx, fmt.Sprintf("SELECT DISTINCT ARRAY[%s] FROM %s", positions.List(l.key.Names(), "%s IS NULL", ", "), table))
-	return pgx.CollectRows(found, func(row pgx.CollectableRow) (string, error) {
-		nulls, err := pgx.RowTo[[]bool](row)
-		var pattern, match []string
-		for i, null := range nulls {
-			column := positions.Quote(l.key[i].Name)
-			if null {
-				pattern, match = append(pattern, "t."+column+" IS NULL"), append(match, "s."+column+" IS NULL")
-			} else {
-				pattern, match = append(pattern, "t."+column+" IS NOT NULL"), append(match, "s."+column+" = t."+column)
-			}
-		}
-		return sql(strings.Join(pattern, " AND "), strings.Join(match, " AND ")), err
-	})
-}
-
-// perNullPattern runs the statements of nullPatterns, and returns the number of their rows.
-func (l *loader) perNullPattern(table string, statement func(pattern, match string) string) (rows int64, err error) {
-	statements, err := l.nullPatterns(table, statement)
-	if err != nil {
-		return 0, err
-	}
-	for _, statement := range statements {
-		tag, err := l.conn.PgConn().ExecParams(l.ctx, statement, nil, nil, nil, nil).Close()
-		if err != nil {
-			return 0, err
-		}
-		rows += tag.RowsAffected()
-	}
-	return rows, nil
+	return fmt.Sprintf("; to give the column the source's type, run ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", l.name(), column, own, using)
 }

@@ -51,6 +51,20 @@ func (t *target) State(ctx context.Context) (state sink.State, err error) {
 	return state, err
 }
 
+// Count implements sink.Counter.
+func (t *target) Count(ctx context.Context) (rows int64, err error) {
+	if t.missing() {
+		return 0, nil
+	}
+	err = t.transact(ctx, false, func(s session) error {
+		if shape, err := s.shape(); err != nil || !shape.HasRows {
+			return err
+		}
+		return s.tx.QueryRowContext(ctx, "SELECT count(*) FROM "+s.name()).Scan(&rows)
+	})
+	return rows, err
+}
+
 func (t *target) missing() bool {
 	_, err := os.Stat(t.path)
 	return errors.Is(err, fs.ErrNotExist)
