@@ -17,6 +17,21 @@ import (
 	"github.com/atlas/atlas/internal/table"
 )
 
+// upkeepSubcommand is a tableSubcommand that changes its table.
+func (a *app) upkeepSubcommand(name, short string, body func(ctx context.Context, t opened) error) *cobra.Command {
+	var takeover bool
+	cmd := a.tableSubcommand(name, short, func(ctx context.Context, t opened) error {
+		if !takeover {
+			if err := operate.CheckOwned(ctx, t.runner, t.Log); err != nil {
+				return err
+			}
+		}
+		return body(ctx, t)
+	})
+	cmd.Flags().BoolVar(&takeover, "takeover", false, "go ahead even if the table is written from another lake")
+	return cmd
+}
+
 // optimized is what `atlas table optimize --json` prints.
 type optimized struct {
 	Version      int64 `json:"version"`
@@ -25,7 +40,7 @@ type optimized struct {
 }
 
 func (a *app) optimizeCommand() *cobra.Command {
-	cmd := a.tableSubcommand("optimize", "Merge small files, and rewrite those with deletion vectors or that other engines cannot read", func(ctx context.Context, t opened) error {
+	cmd := a.upkeepSubcommand("optimize", "Merge small files, and rewrite those with deletion vectors or that other engines cannot read", func(ctx context.Context, t opened) error {
 		done, err := t.Compact(ctx, t.latest, table.Thorough, func(delta.File) bool { return true })
 		switch {
 		case err != nil:
@@ -51,7 +66,7 @@ type restored struct {
 
 func (a *app) restoreCommand() *cobra.Command {
 	var version int64
-	cmd := a.tableSubcommand("restore", "Commit an earlier version's rows and columns as a new version", func(ctx context.Context, t opened) error {
+	cmd := a.upkeepSubcommand("restore", "Commit an earlier version's rows and columns as a new version", func(ctx context.Context, t opened) error {
 		if err := t.checkVersion("version", version); err != nil {
 			return err
 		}
@@ -80,7 +95,7 @@ func againAfterConflict(err error) error {
 
 func (a *app) vacuumCommand() *cobra.Command {
 	var o operate.VacuumOptions
-	cmd := a.tableSubcommand("vacuum", "Delete expired files and clean the log", func(ctx context.Context, t opened) error {
+	cmd := a.upkeepSubcommand("vacuum", "Delete expired files and clean the log", func(ctx context.Context, t opened) error {
 		v, err := operate.Vacuum(ctx, t.runner, t.Log, o)
 		if err != nil {
 			return err

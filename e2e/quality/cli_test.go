@@ -22,7 +22,15 @@ import (
 
 const asCommand = "ATLAS_TEST_AS_COMMAND"
 
+// asPublisher makes the test binary the command of a pipeline that writes a table at the URI that it holds.
+const asPublisher = "ATLAS_TEST_PUBLISHER"
+
 func TestMain(m *testing.M) {
+	if uri := os.Getenv(asPublisher); uri != "" {
+		cli.Main(pipeline.Pipeline{Name: "test", Blocks: []pipeline.Block{
+			blocks.Transform{SQL: "SELECT * FROM raw", Into: pipeline.Table{Name: "published", Key: []string{"id"}, URI: uri}},
+		}})
+	}
 	if os.Getenv(asCommand) != "" {
 		cli.Main(aviation.Pipeline, pipeline.Pipeline{Name: "strict", Blocks: []pipeline.Block{
 			blocks.Sidecar{From: "gold.airfields", Checks: []check.Check{check.MinRows(1000)}},

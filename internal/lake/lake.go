@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/store"
 )
@@ -70,6 +71,9 @@ func Open(ctx context.Context, uri string, open Opener, external map[string]stri
 
 // URI is the lake's absolute path, or gs://bucket/prefix.
 func (l *Lake) URI() string { return l.Store.URI() }
+
+// Is reports whether a URI that was stored for a lake names this one.
+func (l *Lake) Is(uri string) bool { return location.Same(l.URI(), uri) }
 
 // Table returns the log of the named table, which need not exist.
 func (l *Lake) Table(ctx context.Context, name string) (*delta.Table, error) {

@@ -131,22 +131,24 @@ func (f Folder) Marks(ctx context.Context) (schedule.Marks, error) {
 	}, err
 }
 
-// LakeThatWrote returns the URI that this lake had when a run of the pipeline last left a table as its output,
-// going by the last success and the runs since. It returns "" if none of them names the table's id.
+// LakeThatWrote returns the URI that this lake had when a run of the pipeline last left a table as its output.
+// It returns "" if no record names the table's id.
 func (f Folder) LakeThatWrote(ctx context.Context, tableID string) (string, error) {
 	success, _, err := f.LastSuccess(ctx)
 	if err != nil {
 		return "", err
 	}
-	ids, err := f.RunIDs(ctx, success.Run)
-	for _, id := range slices.Backward(ids) {
-		record, err := f.Run(ctx, id)
+	// The last success nearly always tells, which spares listing every record.
+	for _, from := range slices.Compact([]string{success.Run, ""}) {
+		ids, err := f.RunIDs(ctx, from)
 		if err != nil {
 			return "", err
 		}
-		if record.Wrote(tableID) {
-			return record.Lake, nil
+		for _, id := range slices.Backward(ids) {
+			if record, err := f.Run(ctx, id); err != nil || record.Wrote(tableID) {
+				return record.Lake, err
+			}
 		}
 	}
-	return "", err
+	return "", nil
 }

@@ -45,7 +45,7 @@ func (r *Runner) formerWriters(ctx context.Context, log *delta.Table, snap *delt
 
 // mayWrite goes by the code for a pipeline of this binary, and for any other by its last successful run in this lake.
 func (r *Runner) mayWrite(ctx context.Context, pipeline string, log *delta.Table, snap *delta.Snapshot) bool {
-	if slices.ContainsFunc(position.Owners(snap.Txns), func(o position.Owner) bool { return o.Pipeline == pipeline && o.Lake != r.Lake.URI() }) {
+	if slices.ContainsFunc(position.Owners(snap.Txns), func(o position.Owner) bool { return o.Pipeline == pipeline && !r.Lake.Is(o.Lake) }) {
 		return true
 	}
 	if p := r.Pipelines[pipeline]; p != nil {

@@ -2,6 +2,8 @@
 package location
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -45,6 +47,16 @@ func CutBucket(uri string) (bucket, path string) {
 
 // Bucket returns the URI of a whole bucket.
 func Bucket(name string) string { return GCS + "://" + name }
+
+// Same reports whether two stores' URIs name one place, as a folder and a symbolic link to it do.
+func Same(a, b string) bool {
+	if a == b || !filepath.IsAbs(a) || !filepath.IsAbs(b) {
+		return a == b
+	}
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
 
 func is(uri, want string) bool {
 	scheme, _ := Cut(uri)

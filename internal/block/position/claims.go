@@ -39,6 +39,16 @@ func Owners(txns map[string]int64) (owners []Owner) {
 	return owners
 }
 
+// NamesLake reports whether a pipeline's position has ever named a lake, which those of the first release do not.
+func NamesLake(txns map[string]int64, pipeline string) bool {
+	for id := range txns {
+		if strings.HasPrefix(id, Owner{Pipeline: pipeline}.Txn()) {
+			return true
+		}
+	}
+	return false
+}
+
 // holding yields the pipeline and the value of each transaction of a field that is 1.
 func holding(txns map[string]int64, field string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {

@@ -33,11 +33,14 @@ func (t task) decide(ctx context.Context, env *step.Env, target sink.Target) (*r
 	}
 	if target.InLake() {
 		next.Lake = ownLake
+	} else if at := state.Position; at != nil && env.Lake.Is(at.Lake) {
+		next.Lake = at.Lake
 	}
 	if next.Stamp, err = in.Stamp(ctx, in.Ref.Version); err != nil {
 		return nil, err
 	}
 	r := &run{env: env, input: in, exists: state.Exists, load: sink.Load{Schema: in.Snapshot.Schema.Bare(), Key: key, From: state.Position, To: next}}
+	r.counter, _ = target.(sink.Counter)
 	situation := position.Situation{
 		Batch: env.Options.Batch, Definition: next.Definition, Inputs: env.Refs(), Marks: env.Marks, Adoptable: state.Exists && len(key) > 0,
 	}

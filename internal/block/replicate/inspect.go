@@ -84,16 +84,12 @@ func (t task) probe(ctx context.Context, env *step.Env) (found string, err error
 		if err != nil {
 			return err
 		}
-		own := env.Lake.URI()
-		if target.InLake() {
-			own = ownLake
-		}
 		switch at := state.Position; {
 		case at == nil && state.Exists:
 			found = "exists without a position, so the first run takes it over"
 		case at == nil:
 			found = "has not been loaded yet"
-		case at.Lake != own:
+		case target.InLake() && at.Lake != ownLake, !target.InLake() && !env.Lake.Is(at.Lake):
 			return fmt.Errorf("%s belongs to the lake %s, not to %s: point it at another target, or replace its rows with run --takeover",
 				target.Host(), at.Lake, env.Lake.URI())
 		case !state.Exists:

@@ -94,6 +94,8 @@ type run struct {
 	load  sink.Load
 	// exists is set if the target is there, whoever loaded it.
 	exists bool
+	// counter is nil if the target cannot count its rows.
+	counter sink.Counter
 }
 
 // unique reports whether the table was written with a key that makes the target's unique.

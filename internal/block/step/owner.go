@@ -20,19 +20,24 @@ func OtherOwners(ctx context.Context, l *lake.Lake, name string, decl pipeline.T
 		return nil, nil
 	}
 	owners := position.Owners(snap.Txns)
-	_, positioned := snap.Txns[position.CommitTxn(name)]
-	if positioned && !slices.ContainsFunc(owners, func(o position.Owner) bool { return o.Pipeline == name }) {
+	writers, _ := position.Writers(snap.Txns)
+	own, positioned := snap.Txns[position.CommitTxn(name)]
+	for _, writer := range writers {
+		superseded := positioned && snap.Txns[position.CommitTxn(writer)] < own
+		if superseded || position.NamesLake(snap.Txns, writer) {
+			continue
+		}
 		// Format 1 began without the name, and then the lake's records tell.
-		recorded, err := l.Folder(name).LakeThatWrote(ctx, snap.Metadata.ID)
+		recorded, err := l.Folder(writer).LakeThatWrote(ctx, snap.Metadata.ID)
 		if err != nil {
 			return nil, err
 		}
-		if recorded != "" || inRun {
-			owners = append(owners, position.Owner{Pipeline: name, Lake: recorded})
+		if recorded != "" || inRun || writer != name {
+			owners = append(owners, position.Owner{Pipeline: writer, Lake: recorded})
 		}
 	}
 	return slices.DeleteFunc(owners, func(o position.Owner) bool {
-		return o.Lake == l.URI() || o.Pipeline != name && decl.Slice.Column != ""
+		return l.Is(o.Lake) || o.Pipeline != name && decl.Slice.Column != ""
 	}), nil
 }
 
@@ -52,6 +57,9 @@ func (o *Output) checkOwner(ctx context.Context) error {
 		return nil
 	}
 	o.Next.Lake = e.Lake.URI()
+	if o.Stored != nil && e.Lake.Is(o.Stored.Lake) {
+		o.Next.Lake = o.Stored.Lake
+	}
 	others, err := OtherOwners(ctx, e.Lake, e.Folder.Pipeline, o.decl, o.Base, e.Marks != nil)
 	for _, owner := range others {
 		if !e.Options.Takeover {

@@ -10,12 +10,10 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/block/position"
-	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
-	"github.com/atlas/atlas/pipeline"
 )
 
 // scratchGrace is how long a scratch folder in the lake lies untouched before its step is taken for dead.
@@ -65,7 +63,7 @@ func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns ti
 		done := TableVacuumed{Name: name}
 		log, err := r.Lake.Table(ctx, name)
 		if err == nil {
-			err = checkOwned(ctx, r, name)
+			err = CheckOwned(ctx, r, log)
 		}
 		if err == nil {
 			done.Vacuumed, err = Vacuum(ctx, r, log, o)
@@ -91,25 +89,6 @@ func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns ti
 		}
 	}
 	return u, run.Stopped(ctx, errors.Join(failures...))
-}
-
-// checkOwned keeps a copy of a lake from deleting what the original's pipelines still need of a table outside it.
-func checkOwned(ctx context.Context, r *run.Runner, name string) error {
-	if !r.Lake.IsExternal(name) {
-		return nil
-	}
-	_, snap, err := r.Lake.Latest(ctx, name)
-	if err != nil {
-		return err
-	}
-	p := r.Pipelines[r.Writer(name)]
-	writes := slices.Concat(p.Writes...)
-	decl := writes[slices.IndexFunc(writes, func(t pipeline.Table) bool { return t.Name == name })]
-	others, err := step.OtherOwners(ctx, r.Lake, p.Name, decl, snap, false)
-	if len(others) > 0 {
-		return step.NotOwned(name, others[0], r.Lake)
-	}
-	return err
 }
 
 func vacuumFolder(ctx context.Context, r *run.Runner, name string, o VacuumOptions, keepRuns time.Duration) (PipelineVacuumed, error) {
