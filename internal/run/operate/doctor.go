@@ -150,7 +150,7 @@ func probeTable(ctx context.Context, r *run.Runner, name string, written bool) [
 	case err != nil:
 		return []Check{{Status: Fail, Subject: subject, Detail: strings.TrimPrefix(err.Error(), subject+": ")}}
 	case written && r.Lake.IsExternal(name):
-		if err := checkOwned(ctx, r, name); err != nil {
+		if err := CheckOwned(ctx, r, log); err != nil {
 			return []Check{checked(subject, "", err)}
 		}
 		return ProbeStore(ctx, subject, log.Store())
