@@ -78,7 +78,10 @@ func (l *loader) fills(name string) bool {
 	return slices.ContainsFunc(l.Schema, func(f schema.Field) bool { return fold(f.Name) == name })
 }
 
-// merge finds rows with IS, which treats NULL as a value and uses the key's index.
+// sameKey finds a row with IS, which treats NULL as a value. The first comparison uses the key's index, and the second
+// tells apart what the column's collation does not.
+const sameKey = "%[1]s IS ?%[2]d AND %[1]s IS ?%[2]d COLLATE BINARY"
+
 func (l *loader) merge() error {
 	if changed := l.retyped(); len(changed) > 0 {
 		return fault.Usage.Errorf("the column %q is not %s, as the source needs: run with --batch to change it", changed[0].Name, columnType(changed[0]))
@@ -91,19 +94,19 @@ func (l *loader) merge() error {
 			return err
 		}
 	}
-	remove := fmt.Sprintf("DELETE FROM %s WHERE %s", l.name(), bind(l.key, l.key, " IS ", " AND "))
+	remove := fmt.Sprintf("DELETE FROM %s WHERE %s", l.name(), bind(l.key, l.key, sameKey, " AND "))
 	if err := l.eachRow(l.Deletes, l.key, remove); err != nil {
 		return err
 	}
-	update := fmt.Sprintf("UPDATE %s SET %s WHERE %s", l.name(), bind(l.Schema, l.Schema, " = ", ", "), bind(l.key, l.Schema, " IS ", " AND "))
+	update := fmt.Sprintf("UPDATE %s SET %s WHERE %s", l.name(), bind(l.Schema, l.Schema, "%s = ?%d", ", "), bind(l.key, l.Schema, sameKey, " AND "))
 	return l.eachRow(l.Upserts, l.Schema, update, l.insert())
 }
 
 // bind pairs some columns with their parameters, which are numbered as the columns of all.
-func bind(some, all schema.Schema, operator, separator string) string {
+func bind(some, all schema.Schema, format, separator string) string {
 	parts := make([]string, len(some))
 	for i, f := range some {
-		parts[i] = fmt.Sprintf("%s%s?%d", positions.Quote(f.Name), operator, all.Index(f.Name)+1)
+		parts[i] = fmt.Sprintf(format, positions.Quote(f.Name), all.Index(f.Name)+1)
 	}
 	return strings.Join(parts, separator)
 }
