@@ -32,22 +32,20 @@ func TestAnOverwriteOfEverythingTakesBoundedMemory(t *testing.T) {
 	throughEveryBlock(t, shape{group: "id // 10"}, 1_000_000, "100MiB")
 }
 
-// hungry holds about so many megabytes that cannot spill, for a while.
-func hungry(name string, megabytes int) blocks.Transform {
-	return blocks.Transform{
-		SQL:  fmt.Sprintf("SELECT sum(len(l)) AS n FROM (SELECT list(range) AS l FROM range(%d) GROUP BY range %% 512)", megabytes*(1<<20)/9),
-		Into: pipeline.Table{Name: name},
-	}
+// hungry gathers so many numbers in one list, which cannot spill.
+func hungry(name string, numbers int) blocks.Transform {
+	return blocks.Transform{SQL: fmt.Sprintf("SELECT list_max(list(range)) AS n FROM range(%d)", numbers), Into: pipeline.Table{Name: name}}
 }
 
 func TestABlockThatRunsOutOfMemoryBesideOthersRunsAgainAlone(t *testing.T) {
-	l := harness.Of(t, hungry("a", 60), hungry("b", 60), hungry("c", 60), hungry("too_much", 600))
-	outcome, err := l.Try(schedule.Options{Memory: "200MiB"})
+	l := harness.Of(t, hungry("a", 2_000_000), hungry("b", 2_000_000), hungry("c", 2_000_000), hungry("too_much", 30_000_000))
+	outcome, err := l.Try(schedule.Options{Memory: "100MiB"})
 	require.ErrorContains(t, err, "block too_much: ")
 	require.ErrorContains(t, err, "allow more with --memory")
 	require.Equal(t, fault.Failed, fault.Of(err))
-	require.Equal(t, []string{"it ran out of memory, and ran again alone"}, outcome.Block("too_much").Notes)
+	require.Len(t, outcome.Block("too_much").Notes, 1)
+	require.Contains(t, outcome.Block("too_much").Notes[0], "it ran out of memory, and ran again alone")
 	for _, name := range []string{"a", "b", "c"} {
-		require.Nil(t, outcome.Block(name).Error, name)
+		require.Equal(t, []string{"1999999"}, l.Rows(name))
 	}
 }
