@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -31,7 +32,7 @@ func (w *Writer) merge(ctx context.Context, near string, change engine.Delta) (*
 	var rewritten rewrite
 	if m.victims.Rows > 0 {
 		// Without removals, the added files are the commit's feed.
-		if p.changes, err = w.stage(ctx, m.feed, append(slices.Clone(w.Schema), FeedColumns[0])); err != nil {
+		if p.changes, err = w.stageFeed(ctx, m.feed); err != nil {
 			return nil, err
 		}
 		if rewritten, err = w.remove(ctx, p, m.victims); err != nil {
@@ -43,6 +44,20 @@ func (w *Writer) merge(ctx context.Context, near string, change engine.Delta) (*
 	}
 	p.data, err = w.stageMerged(ctx, rewritten, change.Added)
 	return p, err
+}
+
+// stageFeed writes a change's feed. Its query is a join, which has to end first if memory is too small for it and the writer.
+func (w *Writer) stageFeed(ctx context.Context, feed string) ([]engine.File, error) {
+	columns := append(slices.Clone(w.Schema), FeedColumns[0])
+	files, err := w.stage(ctx, feed, columns)
+	if !errors.Is(err, engine.ErrOutOfMemory) {
+		return files, err
+	}
+	rows, err := w.session.Materialize(ctx, feed)
+	if err != nil {
+		return nil, err
+	}
+	return w.stage(ctx, rows.SQL, columns)
 }
 
 // remove takes the victims' files out of the table. It masks them with deletion vectors where the table
