@@ -63,29 +63,43 @@ func readFile(ctx context.Context, path string, want *arrow.Schema, fn func(arro
 		return err
 	}
 	defer f.Close()
+	// A query over many small files leaves as many small row groups, which are read as one.
+	var next span
 	for group := range f.NumRowGroups() {
-		if err := readGroup(ctx, f, group, want, fn); err != nil {
+		meta := f.MetaData().RowGroup(group)
+		if err := checkEncodings(meta); err != nil {
 			return err
 		}
+		if next.rows+meta.NumRows() > batchRows || next.bytes+meta.TotalByteSize() > batchBytes {
+			if err := readSpan(ctx, f, next, want, fn); err != nil {
+				return err
+			}
+			next = span{}
+		}
+		if meta.NumRows() > 0 {
+			next = span{append(next.groups, group), next.rows + meta.NumRows(), next.bytes + meta.TotalByteSize()}
+		}
 	}
-	return nil
+	return readSpan(ctx, f, next, want, fn)
 }
 
-func readGroup(ctx context.Context, f *file.Reader, group int, want *arrow.Schema, fn func(arrow.Record) error) error {
-	meta := f.MetaData().RowGroup(group)
-	left := meta.NumRows()
+// span is one row group, or several that fit in a record.
+type span struct {
+	groups      []int
+	rows, bytes int64
+}
+
+func readSpan(ctx context.Context, f *file.Reader, s span, want *arrow.Schema, fn func(arrow.Record) error) error {
+	left := s.rows
 	if left == 0 {
 		return nil
 	}
-	if err := checkEncodings(meta); err != nil {
-		return err
-	}
-	size := min(batchRows, max(1, batchBytes/(meta.TotalByteSize()/left+1)))
+	size := min(batchRows, max(1, batchBytes/(s.bytes/left+1)))
 	source, err := pqarrow.NewFileReader(f, pqarrow.ArrowReadProperties{BatchSize: size}, memory.DefaultAllocator)
 	if err != nil {
 		return err
 	}
-	reader, err := source.GetRecordReader(ctx, nil, []int{group})
+	reader, err := source.GetRecordReader(ctx, nil, s.groups)
 	if err != nil {
 		return err
 	}
@@ -96,7 +110,7 @@ func readGroup(ctx context.Context, f *file.Reader, group int, want *arrow.Schem
 		}
 		stored, err := reader.Read()
 		if errors.Is(err, io.EOF) {
-			return fmt.Errorf("row group %d ends %d rows early", group, left)
+			return fmt.Errorf("row group %d ends %d rows early", s.groups[len(s.groups)-1], left)
 		} else if err != nil {
 			return err
 		}

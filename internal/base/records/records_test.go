@@ -80,15 +80,18 @@ func TestRoundTripWithDuckDB(t *testing.T) {
 		"map([i], [" + pairSQL + "])":                                           schema.MapOf(long, pair),
 		"[map([i], [[i, NULL][:i % 3]]), NULL][:i % 3]":                         schema.ArrayOf(schema.MapOf(long, schema.ArrayOf(long))),
 	} {
-		for _, rows := range []int{0, 1, 20_000} {
+		for rows, options := range map[int]string{0: "", 1: "", 5000: ", ROW_GROUP_SIZE 2048", 20_000: ""} {
 			t.Run(fmt.Sprint(typ, rows), func(t *testing.T) {
 				s := schema.Schema{field("i", long), field("a.b", typ)}
-				in := save(t, db, fmt.Sprintf(`SELECT i, CASE WHEN i %% 7 <> 1 THEN %s END AS "a.b" FROM range(%d) r(i)`, expression, rows), "")
+				in := save(t, db, fmt.Sprintf(`SELECT i, CASE WHEN i %% 7 <> 1 THEN %s END AS "a.b" FROM range(%d) r(i)`, expression, rows), options)
 				out := filepath.Join(t.TempDir(), "out.parquet")
 				w, err := records.NewWriter(out, s)
 				require.NoError(t, err)
 				require.NoError(t, records.Read(t.Context(), []string{in}, s, func(rec arrow.Record) error {
 					require.True(t, rec.Schema().Equal(records.ArrowSchema(s)))
+					if rows == 5000 {
+						require.EqualValues(t, rows, rec.NumRows(), "small row groups come as one record")
+					}
 					// Slices have offsets, which a writer can get wrong.
 					half := rec.NumRows() / 3
 					return errors.Join(w.Write(rec.NewSlice(0, half)), w.Write(rec.NewSlice(half, rec.NumRows())))
