@@ -18,10 +18,13 @@ import (
 
 func TestHistoryOfManyChangedColumnsIsQuick(t *testing.T) {
 	l := harness.Of(t, history)
-	wide := shape{group: "id // 10", rest: wideColumns(72)}
+	wide := shape{group: "id // 10"}
+	for i := range 200 {
+		wide.rest += fmt.Sprintf(", concat('v', n, '-', %[1]d) AS c%[1]d", i)
+	}
 	for _, n := range []string{"id", "CASE WHEN id = 4 THEN 1000 ELSE id END"} {
 		l.Put(keyed("raw", "id"), wide.query(100, round{n: n, kept: "TRUE"}))
-		// It takes well under a second on an idle machine.
+		// It takes about a second on an idle machine.
 		require.Less(t, l.Run().Block("past").Seconds, 20.0)
 	}
 	require.Len(t, l.Rows("past"), 101)
