@@ -53,10 +53,12 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 	if err != nil {
 		return m, false, err
 	}
-	counts, err := engine.Integers(ctx, w.session, fmt.Sprintf(
-		"SELECT max(greatest(%[1]s, %[2]s)), sum(least(%[1]s, %[2]s)), (SELECT count(*) FROM (SELECT DISTINCT %[3]s FROM (%[4]s) AS t WHERE %[5]s) AS t) FROM (%[6]s) AS t",
-		removed, added, key, met.SQL, fits, keys.SQL))
-	if err != nil || counts[0] > 1 || counts[2] != met.Rows || met.Rows != change.Removed.Rows {
+	fitting, err := engine.Distinct(ctx, w.session, sqltext.Where(met.SQL, fits), w.key)
+	if err != nil {
+		return m, false, err
+	}
+	counts, err := engine.Integers(ctx, w.session, fmt.Sprintf("SELECT max(greatest(%[1]s, %[2]s)), sum(least(%[1]s, %[2]s)) FROM (%[3]s) AS t", removed, added, keys.SQL))
+	if err != nil || counts[0] > 1 || fitting.Rows != met.Rows || met.Rows != change.Removed.Rows {
 		return m, false, err
 	}
 	return match{

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/location"
@@ -42,11 +43,11 @@ func (t *Table) prune(ctx context.Context, snap *delta.Snapshot, files []member,
 			continue
 		}
 		rows, err := engine.Sample(ctx, t.ws.Session, "SELECT DISTINCT * FROM ("+r.Values+") AS t", maxPruneValues+1)
+		if len(rows) > maxPruneValues || errors.Is(err, engine.ErrOutOfMemory) {
+			continue
+		}
 		if err != nil {
 			return s, err
-		}
-		if len(rows) > maxPruneValues {
-			continue
 		}
 		var values []string
 		for _, row := range rows {
