@@ -169,6 +169,19 @@ func TestKeysThatACollationMakesEqualInSQLite(t *testing.T) {
 	f.holds("('A', 'y')")
 }
 
+func TestAConflictClauseDropsNoRowInSQLite(t *testing.T) {
+	for _, resolution := range []string{"REPLACE", "ignore"} {
+		f := openDatabase(t, sqliteURL(t), "t")
+		f.exec("CREATE TABLE t (id TEXT, name TEXT UNIQUE ON CONFLICT " + resolution + ")")
+		f.schema = schema.Schema{field("id", text), field("name", text)}
+		f.refuse(f.whole("('a', 'x'), ('b', 'x')"), fault.Rejected, "UNIQUE")
+		f.apply(f.whole("('a', 'x'), ('b', 'y')"))
+		f.refuse(f.changes("", "('b', 'x')"), fault.Rejected, "UNIQUE")
+		f.refuse(f.changes("", "('c', 'x')"), fault.Rejected, "UNIQUE")
+		f.holds("('a', 'x'), ('b', 'y')")
+	}
+}
+
 func TestAValueThatAKeptTypeRefusesNamesTheStatementThatMendsIt(t *testing.T) {
 	for _, c := range []struct {
 		from, to         schema.Type
@@ -176,6 +189,7 @@ func TestAValueThatAKeptTypeRefusesNamesTheStatementThatMendsIt(t *testing.T) {
 	}{
 		{long, text, "'x'", `ALTER TABLE "public"."t" ALTER COLUMN "v" TYPE text USING "v"::text`},
 		{schema.DecimalOf(5, 1), schema.DecimalOf(6, 2), "1.25", `ALTER TABLE "public"."t" ALTER COLUMN "v" TYPE numeric(6,2) USING "v"::text::numeric(6,2)`},
+		{schema.DecimalOf(5, 2), long, "5000", `ALTER TABLE "public"."t" ALTER COLUMN "v" TYPE bigint USING "v"::text::numeric::bigint`},
 	} {
 		f := newPostgres(t)
 		f.schema = schema.Schema{field("id", long), field("v", c.from)}

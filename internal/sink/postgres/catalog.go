@@ -139,7 +139,8 @@ func (s session) shape() (shape positions.Shape, err error) {
 	return shape, err
 }
 
-// uniqueIndex is an index that ON CONFLICT can use, and under which NULL equals NULL.
+// uniqueIndex is an index that ON CONFLICT can use, under which NULL equals NULL, and which does not tell apart
+// what its columns' own collations and types take for equal.
 type uniqueIndex struct {
 	Name    string
 	Columns []string
@@ -149,7 +150,12 @@ func (s session) uniqueIndexes() ([]uniqueIndex, error) {
 	rows, _ := s.conn.Query(s.ctx, `SELECT c.relname::text, array_agg(attname::text)
 		FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
 		JOIN pg_attribute a ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
-		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+		WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (
+			SELECT FROM unnest(indkey::int2[], indcollation::oid[], indclass::oid[]) AS k (number, collation_oid, class_oid)
+			JOIN pg_attribute b ON b.attrelid = indrelid AND b.attnum = number
+			JOIN pg_opclass o ON o.oid = class_oid LEFT JOIN pg_collation own ON own.oid = b.attcollation
+			WHERE collation_oid <> own.oid AND NOT own.collisdeterministic
+				OR o.opcintype <> b.atttypid AND b.atttypid IN (SELECT opcintype FROM pg_opclass WHERE opcdefault))
 		GROUP BY c.relname, indnullsnotdistinct HAVING indnullsnotdistinct OR bool_and(attnotnull)`, s.name())
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[uniqueIndex])
 }

@@ -17,7 +17,7 @@ import (
 type equality struct {
 	// operator is set for an extension's type, whose own may lie off the search path.
 	operator string
-	// collate is a COLLATE clause, if the column or a unique index on it takes different texts for equal.
+	// collate is a COLLATE clause, if the column or a unique index on the key takes different texts for equal.
 	collate string
 }
 
@@ -30,6 +30,7 @@ func (l *loader) readEqualities() error {
 		FROM pg_attribute JOIN pg_collation c ON NOT collisdeterministic AND (c.oid = attcollation OR EXISTS (
 			SELECT FROM pg_index, unnest(indkey::int2[], indcollation::oid[]) AS k (number, collation_oid)
 			WHERE indrelid = attrelid AND indisunique AND indpred IS NULL AND indnkeyatts = cardinality($2::text[])
+				AND (indkey::int2[])[0:indnkeyatts - 1] <@ ARRAY(SELECT a.attnum FROM pg_attribute a WHERE a.attrelid = indrelid AND a.attname = ANY ($2::text[]))
 				AND number = attnum AND collation_oid = c.oid))
 		WHERE attrelid = to_regclass($1) AND attname = ANY ($2::text[]) ORDER BY attname, c.oid = attcollation`, l.name(), l.key.Names())
 	l.equalities = map[string]equality{}

@@ -71,12 +71,18 @@ func (l *loader) label() string {
 
 // advice says how to give a converted column the type that Atlas would, for the end of a message.
 func (l *loader) advice(f schema.Field) string {
-	if _, converted := l.converted[f.Name]; !converted || isGeometry(f) || f.Type.Kind == schema.Binary {
+	c, converted := l.converted[f.Name]
+	if !converted || isGeometry(f) || f.Type.Kind == schema.Binary {
 		return ""
 	}
 	column, own := positions.Quote(f.Name), columnType(f, "", false)
 	using := column + "::text"
-	if own != "text" {
+	switch {
+	case f.Type.Nested() && c.array:
+		using = "to_jsonb(" + column + ")"
+	case f.Type.Integral():
+		using += "::numeric::" + own
+	case own != "text":
 		using += "::" + own
 	}
 	return fmt.Sprintf("; to give the column the source's type, run ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", l.name(), column, own, using)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ type loader struct {
 	key    schema.Schema
 	row    *positions.Row
 	before positions.Shape
+	// onConflict follows INSERT and UPDATE.
+	onConflict string
 }
 
 func (l *loader) run() (err error) {
@@ -46,6 +49,9 @@ func (l *loader) run() (err error) {
 		return err
 	}
 	if err := l.checkConversions(); err != nil {
+		return err
+	}
+	if err := l.refuseConflicts(); err != nil {
 		return err
 	}
 	if l.Replace || l.before.Columns == nil {
@@ -78,6 +84,18 @@ func (l *loader) fills(name string) bool {
 	return slices.ContainsFunc(l.Schema, func(f schema.Field) bool { return fold(f.Name) == name })
 }
 
+var conflictClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\s+(REPLACE|IGNORE)\b`)
+
+// refuseConflicts overrides a constraint that would drop a row. It does so only then, since that overrides the triggers' statements too.
+func (l *loader) refuseConflicts() error {
+	var definition string
+	_, err := l.query("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = $1 COLLATE NOCASE", l.table, &definition)
+	if conflictClause.MatchString(definition) {
+		l.onConflict = "OR ABORT"
+	}
+	return err
+}
+
 // sameKey finds a row with IS, which treats NULL as a value. The first comparison uses the key's index, and the second
 // tells apart what the column's collation does not.
 const sameKey = "%[1]s IS ?%[2]d AND %[1]s IS ?%[2]d COLLATE BINARY"
@@ -98,7 +116,7 @@ func (l *loader) merge() error {
 	if err := l.eachRow(l.Deletes, l.key, remove); err != nil {
 		return err
 	}
-	update := fmt.Sprintf("UPDATE %s SET %s WHERE %s", l.name(), bind(l.Schema, l.Schema, "%s = ?%d", ", "), bind(l.key, l.Schema, sameKey, " AND "))
+	update := fmt.Sprintf("UPDATE %s %s SET %s WHERE %s", l.onConflict, l.name(), bind(l.Schema, l.Schema, "%s = ?%d", ", "), bind(l.key, l.Schema, sameKey, " AND "))
 	return l.eachRow(l.Upserts, l.Schema, update, l.insert())
 }
 
@@ -112,7 +130,7 @@ func bind(some, all schema.Schema, format, separator string) string {
 }
 
 func (l *loader) insert() string {
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", l.name(), positions.Names(l.Schema.Names()), strings.Repeat(", ?", len(l.Schema)-1))
+	return fmt.Sprintf("INSERT %s INTO %s (%s) VALUES (?%s)", l.onConflict, l.name(), positions.Names(l.Schema.Names()), strings.Repeat(", ?", len(l.Schema)-1))
 }
 
 // eachRow gives each row to the statements in turn, until one of them changes something.
