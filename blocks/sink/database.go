@@ -92,6 +92,5 @@ func (d Database) openSQLite(path, lakeDir string) (sink.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	inside, err := filepath.Rel(lakeDir, path)
-	return sqlite.Open(path, d.Table, err == nil && filepath.IsLocal(inside)), nil
+	return sqlite.Open(path, d.Table, location.Within(lakeDir, path)), nil
 }

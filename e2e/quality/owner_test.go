@@ -76,11 +76,7 @@ func TestACopiedLakeLeavesTheOriginalsTableAlone(t *testing.T) {
 				requireFault(t, err, fault.Usage, "table published is written from", "--takeover")
 			}
 		}
-		require.NoError(t, copied.With(schedule.Options{}, func(r *run.Runner) error {
-			_, err := operate.VacuumLake(t.Context(), r, operate.VacuumOptions{}, time.Hour)
-			requireFault(t, err, fault.Usage, "table published is written from")
-			return nil
-		}))
+		requireFault(t, vacuum(t, copied, time.Hour), fault.Usage, "table published is written from")
 		require.Equal(t, step.Unchanged, original.Run().Block(published.Name).Strategy)
 		require.EqualValues(t, 0, original.Version(published.Name))
 
@@ -109,10 +105,9 @@ func TestRenamingThePipelineOfACopyDoesNotMakeItTheOwner(t *testing.T) {
 			require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
 				plan, err := operate.Plan(t.Context(), r, nil, schedule.Options{}, false)
 				require.ErrorContains(t, cmp.Or(err, plan.Err()), "table published is written from")
-				_, err = operate.VacuumLake(t.Context(), r, operate.VacuumOptions{}, time.Hour)
-				requireFault(t, err, fault.Usage, "table published is written from")
 				return nil
 			}))
+			requireFault(t, vacuum(t, l, time.Hour), fault.Usage, "table published is written from")
 		}
 		original.Pipelines = renamed
 		original.Run()
@@ -159,12 +154,17 @@ func TestALakeBehindASymbolicLinkIsTheSameLake(t *testing.T) {
 	put(linked, "(1, 1), (2, 2), (3, 3)")
 	require.Equal(t, "rows", linked.Run().Block(published.Name).Strategy)
 
-	l = harness.Of(t, blocks.Replicate{From: raw.Name, To: sink.Database{Table: "copy"}})
-	l.Env["ATLAS_REPLICA_URL"] = "sqlite:" + filepath.Join(t.TempDir(), "replica.sqlite")
-	put(l, "(1, 1)")
-	l.Run()
-	put(l, "(1, 2)")
-	require.Equal(t, "upsert", linkTo(t, l).Run().Block("database:copy").Strategy)
+	for _, inside := range []bool{false, true} {
+		l, folder := harness.Of(t, blocks.Replicate{From: raw.Name, To: sink.Database{Table: "copy"}}), t.TempDir()
+		if inside {
+			folder = l.URI
+		}
+		l.Env["ATLAS_REPLICA_URL"] = "sqlite:" + filepath.Join(folder, "copy.sqlite")
+		put(l, "(1, 1)")
+		l.Run()
+		put(l, "(1, 2)")
+		require.Equal(t, "upsert", linkTo(t, l).Run().Block("database:copy").Strategy)
+	}
 }
 
 func TestTableCommandsLeaveAnotherLakesTableAlone(t *testing.T) {
@@ -197,17 +197,59 @@ func TestTableCommandsLeaveAnotherLakesTableAlone(t *testing.T) {
 	})
 }
 
-func TestTwoLakesCanWriteTheirOwnSlices(t *testing.T) {
+func TestTwoLakesCanWriteAndVacuumTheirOwnSlices(t *testing.T) {
 	t.Parallel()
 	uri := filepath.Join(t.TempDir(), "shared")
-	var l *harness.Lake
+	var pipelines []pipeline.Pipeline
 	for _, region := range []string{"east", "west"} {
-		l = harness.New(t, pipeline.Pipeline{Name: region, Blocks: []pipeline.Block{blocks.Transform{
+		pipelines = append(pipelines, pipeline.Pipeline{Name: region, Blocks: []pipeline.Block{blocks.Transform{
 			SQL:  "SELECT '" + region + "' AS region, id FROM raw",
 			Into: pipeline.Table{Name: "shared", URI: uri, PartitionBy: []string{"region"}, Slice: pipeline.Slice{Column: "region", Values: []string{region}}},
 		}}})
-		put(l, "(1, 1)")
-		l.Run()
 	}
-	require.Equal(t, []string{"east|1", "west|1"}, l.Rows("shared"))
+	east, west := harness.New(t, pipelines...), harness.New(t, pipelines...)
+	for name, l := range map[string]*harness.Lake{"east": east, "west": west} {
+		put(l, "(1, 1)")
+		l.Run(name)
+	}
+	require.Equal(t, []string{"east|1", "west|1"}, west.Rows("shared"))
+	require.NoError(t, vacuum(t, east, time.Hour))
+	require.NoError(t, vacuum(t, west, time.Hour))
+	requireFault(t, vacuum(t, copyOf(t, east), time.Hour), fault.Usage, "--takeover")
+}
+
+func vacuum(t *testing.T, l *harness.Lake, keepRecords time.Duration) error {
+	return l.With(schedule.Options{}, func(r *run.Runner) error {
+		_, err := operate.VacuumLake(t.Context(), r, operate.VacuumOptions{}, keepRecords)
+		return err
+	})
+}
+
+func TestDeclaringASliceDoesNotMakeACopyTheOwner(t *testing.T) {
+	t.Parallel()
+	shared := pipeline.Table{Name: "shared", URI: filepath.Join(t.TempDir(), "shared"), PartitionBy: []string{"region"}}
+	original := harness.Of(t, blocks.Transform{SQL: "SELECT 'east' AS region, id FROM raw", Into: shared})
+	put(original, "(1, 1)")
+	original.Run()
+	copied := copyOf(t, original)
+	shared.Slice = pipeline.Slice{Column: "region", Values: []string{"east"}}
+	copied.Pipelines = []pipeline.Pipeline{{Name: "east", Blocks: []pipeline.Block{blocks.Transform{SQL: "SELECT 'east' AS region, id + 100 AS id FROM raw", Into: shared}}}}
+	_, err := copied.Try(schedule.Options{})
+	requireFault(t, err, fault.Usage, original.URI, "--takeover")
+	require.Equal(t, []string{"east|1"}, original.Rows("shared"))
+}
+
+func TestTheOwnerMayMoveABlockTwice(t *testing.T) {
+	t.Parallel()
+	l, published := publishing(t)
+	forgetOwner(t, published)
+	other := blocks.Transform{SQL: "SELECT * FROM raw", Into: pipeline.Table{Name: "other"}}
+	l.Pipelines = []pipeline.Pipeline{{Name: "test", Blocks: []pipeline.Block{other}}, {Name: "second", Blocks: l.Pipelines[0].Blocks}}
+	l.Run()
+	// Then no record says that the first pipeline wrote the table.
+	time.Sleep(1100 * time.Millisecond)
+	require.NoError(t, vacuum(t, l, 0))
+	l.Pipelines[1].Name = "third"
+	l.Run()
+	require.Equal(t, []string{"1|1", "2|2"}, l.Rows(published.Name))
 }

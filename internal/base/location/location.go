@@ -58,6 +58,12 @@ func Same(a, b string) bool {
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
+// Within reports whether an absolute path lies in a folder, under any of the folder's names.
+func Within(folder, path string) bool {
+	parent := filepath.Dir(path)
+	return parent != path && (Same(folder, parent) || Within(folder, parent))
+}
+
 func is(uri, want string) bool {
 	scheme, _ := Cut(uri)
 	return scheme == want

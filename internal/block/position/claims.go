@@ -41,8 +41,17 @@ func Owners(txns map[string]int64) (owners []Owner) {
 
 // NamesLake reports whether a pipeline's position has ever named a lake, which those of the first release do not.
 func NamesLake(txns map[string]int64, pipeline string) bool {
+	return hasPrefix(txns, Owner{Pipeline: pipeline}.Txn())
+}
+
+// NamesSlice reports whether a pipeline has ever claimed a slice.
+func NamesSlice(txns map[string]int64, pipeline string) bool {
+	return hasPrefix(txns, Claim{Pipeline: pipeline}.Txn())
+}
+
+func hasPrefix(txns map[string]int64, start string) bool {
 	for id := range txns {
-		if strings.HasPrefix(id, Owner{Pipeline: pipeline}.Txn()) {
+		if strings.HasPrefix(id, start) {
 			return true
 		}
 	}

@@ -20,10 +20,9 @@ func OtherOwners(ctx context.Context, l *lake.Lake, name string, decl pipeline.T
 		return nil, nil
 	}
 	owners := position.Owners(snap.Txns)
-	writers, _ := position.Writers(snap.Txns)
-	own, positioned := snap.Txns[position.CommitTxn(name)]
+	writers, last := position.Writers(snap.Txns)
 	for _, writer := range writers {
-		superseded := positioned && snap.Txns[position.CommitTxn(writer)] < own
+		superseded := writer != name && snap.Txns[position.CommitTxn(writer)] < last
 		if superseded || position.NamesLake(snap.Txns, writer) {
 			continue
 		}
@@ -37,7 +36,7 @@ func OtherOwners(ctx context.Context, l *lake.Lake, name string, decl pipeline.T
 		}
 	}
 	return slices.DeleteFunc(owners, func(o position.Owner) bool {
-		return l.Is(o.Lake) || o.Pipeline != name && decl.Slice.Column != ""
+		return l.Is(o.Lake) || o.Pipeline != name && decl.Slice.Column != "" && position.NamesSlice(snap.Txns, o.Pipeline)
 	}), nil
 }
 

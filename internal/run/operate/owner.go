@@ -11,8 +11,8 @@ import (
 )
 
 // CheckOwned keeps a copy of a lake from changing an output outside it, or deleting what the original still needs of one.
-// A table that no pipeline of the binary writes passes.
-func CheckOwned(ctx context.Context, r *run.Runner, log *delta.Table) error {
+// A table passes if no pipeline of the binary writes it, or if one may write its slice from this lake.
+func CheckOwned(ctx context.Context, r *run.Runner, log *delta.Table) (refusal error) {
 	for _, p := range r.Pipelines {
 		for _, decl := range slices.Concat(p.Writes...) {
 			if !r.Lake.IsExternal(decl.Name) {
@@ -30,13 +30,11 @@ func CheckOwned(ctx context.Context, r *run.Runner, log *delta.Table) error {
 				return err
 			}
 			others, err := step.OtherOwners(ctx, r.Lake, p.Name, decl, snap, false)
-			if err != nil {
+			if err != nil || len(others) == 0 {
 				return err
 			}
-			if len(others) > 0 {
-				return step.NotOwned(decl.Name, others[0], r.Lake)
-			}
+			refusal = step.NotOwned(decl.Name, others[0], r.Lake)
 		}
 	}
-	return nil
+	return refusal
 }
