@@ -5,11 +5,11 @@ import "testing"
 const caseless = "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
 
 func TestAnIndexOnOtherColumnsLeavesTheKeyExact(t *testing.T) {
-	w := newWorld(t, "id k", caseless+`CREATE TABLE origin (id text, k bigint, n bigint); INSERT INTO origin VALUES ('a', 1, 1);
+	w := newWorld(t, "id k", caseless+`CREATE TABLE origin (id text, k bigint, n bigint); INSERT INTO origin VALUES ('a', 1, 1), ('z', 1, 1);
 		CREATE TABLE copy (id text, k bigint, n bigint, PRIMARY KEY (id, k)); CREATE UNIQUE INDEX ON copy (id COLLATE caseless, n)`)
 	w.atlas("run", 0)
-	w.follows("upsert", "UPDATE origin SET id = 'A', n = 2", "INSERT INTO origin VALUES ('b', 1, 1), ('B', 1, 2)")
-	w.shows("(A,1,2) (B,1,2) (b,1,1)", "TABLE copy")
+	w.follows("upsert", "UPDATE origin SET id = 'A', n = 2 WHERE id = 'a'", "INSERT INTO origin VALUES ('b', 1, 1), ('B', 1, 2)")
+	w.shows("(A,1,2) (B,1,2) (b,1,1) (z,1,1)", "TABLE copy")
 }
 
 func TestAdviceForAnArrayWorks(t *testing.T) {
