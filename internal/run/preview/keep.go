@@ -29,7 +29,7 @@ func checkKeep(ctx context.Context, dir, lake string) (string, error) {
 		return "", err
 	}
 	dir = s.URI()
-	if inside, err := filepath.Rel(lake, dir); location.IsLocal(lake) && err == nil && filepath.IsLocal(inside) {
+	if location.Same(lake, dir) || location.Within(lake, dir) {
 		return "", fault.Usage.Errorf("--keep: %s lies in the lake, which a replay leaves alone: name a folder elsewhere", dir)
 	}
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
