@@ -48,27 +48,34 @@ func Group(ctx context.Context, s Session, g Grouping) (all Relation, err error)
 			}
 			g.Rows, g.Repeatable = evaluated.SQL, true
 		}
-		all, err = byHash(ctx, s, n, sqltext.Names(g.Columns), func(part func(string) string) string { return g.Query(part(g.Rows)) })
+		all, err = byHash(ctx, s, n, sqltext.Names(g.Columns), func(part Part) string { return g.Query(part(g.Rows)) })
 		return err
 	})
 	return all, err
 }
 
-// Join evaluates, in bounded memory, a query that joins two others on equal columns. It may evaluate those more than once.
-func Join(ctx context.Context, s Session, left, right string, on schema.Schema, query func(left, right string) string) (all Relation, err error) {
+// Part selects, of a query's rows, those of the part at hand.
+type Part func(rows string) string
+
+// Whole is the Part of work that is not divided.
+func Whole(rows string) string { return rows }
+
+// Join evaluates, in bounded memory, a query that joins others on equal columns. It reads each of those through part,
+// and so may evaluate them more than once.
+func Join(ctx context.Context, s Session, on schema.Schema, query func(part Part) string) (all Relation, err error) {
 	// Equal values have equal hashes only if they have one type.
 	values := sqltext.Map(on, func(f schema.Field) string { return "CAST(" + sqltext.Name(f.Name) + " AS " + s.TypeName(f.Type) + ")" })
 	err = InParts(s, 0, func(n int64) (err error) {
-		all, err = byHash(ctx, s, n, sqltext.List(values), func(part func(string) string) string { return query(part(left), part(right)) })
+		all, err = byHash(ctx, s, n, sqltext.List(values), query)
 		return err
 	})
 	return all, err
 }
 
 // byHash evaluates a query once for each of n parts, and gives it the function that selects that part's rows.
-func byHash(ctx context.Context, s Session, n int64, values string, query func(part func(rows string) string) string) (all Relation, err error) {
+func byHash(ctx context.Context, s Session, n int64, values string, query func(part Part) string) (all Relation, err error) {
 	if n == 1 {
-		return s.Materialize(ctx, query(func(rows string) string { return rows }))
+		return s.Materialize(ctx, query(Whole))
 	}
 	parts := make([]string, n)
 	for i := range parts {

@@ -15,7 +15,7 @@ type match struct {
 	victims engine.Relation
 	updated int64
 	// feed selects the changed rows, each with its ChangeType.
-	feed string
+	feed func(engine.Part) string
 }
 
 // match finds the rows that a change removes, and refuses a change that repeats a key.
@@ -41,14 +41,14 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 	if err != nil {
 		return m, false, err
 	}
-	counted := func(rows string) string {
-		return fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, rows, keys.SQL, sqltext.SameIn("l", "r", w.key))
+	counted := func(part engine.Part) string {
+		return fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, part(change.Weighted), part(keys.SQL), sqltext.SameIn("l", "r", w.key))
 	}
-	met, err := w.join(ctx, near, change.Weighted, w.key, func(near, rows string) string {
+	met, err := w.join(ctx, w.key, func(part engine.Part) string {
 		return fmt.Sprintf(
 			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
 			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sqltext.SameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
-			near, counted(rows), removed, added, sqltext.SameIn("l", "r", w.key))
+			part(near), counted(part), removed, added, sqltext.SameIn("l", "r", w.key))
 	})
 	if err != nil {
 		return m, false, err
@@ -64,8 +64,10 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 	return match{
 		victims: engine.Relation{SQL: sqltext.Project(met.SQL, []string{engine.RowID}), Rows: met.Rows},
 		updated: counts[1],
-		feed: fmt.Sprintf("SELECT %[1]s, CASE WHEN %[2]s = 0 THEN 'delete' WHEN %[3]s = 0 THEN 'insert' WHEN %[4]s < 0 THEN 'update_preimage' ELSE 'update_postimage' END AS %[5]s FROM (%[6]s) AS t",
-			sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted(change.Weighted)),
+		feed: func(part engine.Part) string {
+			return fmt.Sprintf("SELECT %[1]s, CASE WHEN %[2]s = 0 THEN 'delete' WHEN %[3]s = 0 THEN 'insert' WHEN %[4]s < 0 THEN 'update_preimage' ELSE 'update_postimage' END AS %[5]s FROM (%[6]s) AS t",
+				sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted(part))
+		},
 	}, true, nil
 }
 
@@ -79,7 +81,8 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	if m.victims, err = w.locate(ctx, near, change); err != nil {
 		return m, err
 	}
-	if m.feed = w.changeRows(change); change.Added.Rows == 0 || len(w.key) == 0 {
+	m.feed = func(part engine.Part) string { return w.changeRows(part(change.Removed.SQL), part(change.Added.SQL)) }
+	if change.Added.Rows == 0 || len(w.key) == 0 {
 		return m, nil
 	}
 	staying := sqltext.NotMatching(near.SQL, m.victims.SQL, []string{engine.RowID})
@@ -90,18 +93,18 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	return m, err
 }
 
-// join evaluates a query over two others, which it joins on the named columns.
-func (w *Writer) join(ctx context.Context, left, right string, columns []string, query func(left, right string) string) (engine.Relation, error) {
+// join evaluates a query over others, which it joins on the named columns.
+func (w *Writer) join(ctx context.Context, columns []string, query func(engine.Part) string) (engine.Relation, error) {
 	on, err := w.Schema.Select(columns)
 	if err != nil {
 		return engine.Relation{}, err
 	}
-	return engine.Join(ctx, w.session, left, right, on, query)
+	return engine.Join(ctx, w.session, on, query)
 }
 
 // matching evaluates the rows that agree with some row of others on the columns.
 func (w *Writer) matching(ctx context.Context, rows, others string, columns []string) (engine.Relation, error) {
-	return w.join(ctx, rows, others, columns, func(rows, others string) string { return sqltext.Matching(rows, others, columns) })
+	return w.join(ctx, columns, func(part engine.Part) string { return sqltext.Matching(part(rows), part(others), columns) })
 }
 
 // identify returns the columns by which stored rows are found, and a query for the changed rows to look for.
@@ -118,10 +121,10 @@ func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine
 		return engine.Relation{SQL: fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE FALSE", engine.RowID, near.SQL)}, nil
 	}
 	columns := w.Schema.Names()
-	victims, err := w.join(ctx, near.SQL, change.Removed.SQL, columns, func(near, rows string) string {
-		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, rows)
+	victims, err := w.join(ctx, columns, func(part engine.Part) string {
+		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, part(change.Removed.SQL))
 		pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
-			near, schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
+			part(near.SQL), schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
 		return fmt.Sprintf(
 			"SELECT %[1]s FROM (SELECT s.%[1]s, r.%[2]s + row_number() OVER (PARTITION BY r.%[3]sgroup ORDER BY s.%[1]s) AS spare %[4]s) AS t WHERE spare <= 0",
 			engine.RowID, engine.Weight, schema.Reserved, pairs)
@@ -133,7 +136,7 @@ func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine
 }
 
 // changeRows labels a change for the feed. A removal and an addition with one key are an update.
-func (w *Writer) changeRows(change engine.Delta) string {
+func (w *Writer) changeRows(removed, added string) string {
 	label := func(rows, other, alone, paired string) string {
 		if len(w.key) == 0 {
 			return fmt.Sprintf("SELECT t.*, '%s' AS %s FROM (%s) AS t", alone, ChangeType, rows)
@@ -144,11 +147,11 @@ func (w *Writer) changeRows(change engine.Delta) string {
 			sqltext.SameIn("t", "o", w.key))
 	}
 	// Rows that shared a key, as after an edit by hand, are plain deletions.
-	single := change.Added.SQL
+	single := added
 	if len(w.key) > 0 {
-		single = sqltext.Matching(single, fmt.Sprintf("SELECT %[1]s FROM (%[2]s) AS t GROUP BY %[1]s HAVING count(*) = 1", sqltext.Names(w.key), change.Removed.SQL), w.key)
+		single = sqltext.Matching(single, fmt.Sprintf("SELECT %[1]s FROM (%[2]s) AS t GROUP BY %[1]s HAVING count(*) = 1", sqltext.Names(w.key), removed), w.key)
 	}
 	return sqltext.UnionAll(
-		label(change.Removed.SQL, single, "delete", "update_preimage"),
-		label(change.Added.SQL, change.Removed.SQL, "insert", "update_postimage"))
+		label(removed, single, "delete", "update_preimage"),
+		label(added, removed, "insert", "update_postimage"))
 }

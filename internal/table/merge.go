@@ -46,14 +46,14 @@ func (w *Writer) merge(ctx context.Context, near string, change engine.Delta) (*
 	return p, err
 }
 
-// stageFeed writes a change's feed. Its query is a join, which has to end first if memory is too small for it and the writer.
-func (w *Writer) stageFeed(ctx context.Context, feed string) ([]engine.File, error) {
+// stageFeed writes a change's feed. With a key, its query is a join, which has to end first if memory is too small for it and the writer.
+func (w *Writer) stageFeed(ctx context.Context, feed func(engine.Part) string) ([]engine.File, error) {
 	columns := append(slices.Clone(w.Schema), FeedColumns[0])
-	files, err := w.stage(ctx, feed, columns)
-	if !errors.Is(err, engine.ErrOutOfMemory) {
+	files, err := w.stage(ctx, feed(engine.Whole), columns)
+	if !errors.Is(err, engine.ErrOutOfMemory) || len(w.key) == 0 {
 		return files, err
 	}
-	rows, err := w.session.Materialize(ctx, feed)
+	rows, err := w.join(ctx, w.key, feed)
 	if err != nil {
 		return nil, err
 	}

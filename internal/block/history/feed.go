@@ -125,9 +125,9 @@ func (r *run) follow(ctx context.Context, rows string, events engine.Relation) (
 	if err != nil {
 		return "", err
 	}
-	states, err := engine.Join(ctx, session, begun, sqltext.Where(spans.SQL, engine.Weight+" > 0"), keyColumns, func(begun, spans string) string {
+	states, err := engine.Join(ctx, session, keyColumns, func(part engine.Part) string {
 		return sqltext.Project(fmt.Sprintf("SELECT l.*, %s FROM (%s) AS l JOIN (%s) AS r ON l.%[4]s = r.%[4]s AND %[5]s",
-			sqltext.List(sqltext.Columns("r", validity.Names())), begun, spans, at, sqltext.SameIn("l", "r", r.key)), r.w.Columns().Names())
+			sqltext.List(sqltext.Columns("r", validity.Names())), part(begun), part(sqltext.Where(spans.SQL, engine.Weight+" > 0")), at, sqltext.SameIn("l", "r", r.key)), r.w.Columns().Names())
 	})
 	if err != nil {
 		return "", err
