@@ -7,6 +7,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // aggregation is a call of an aggregate function, in a group or over a window.
@@ -23,9 +24,9 @@ type aggregation struct {
 }
 
 // aggregate translates a call in a group, whose rows may come in an order.
-func (t *translator) aggregate(e *expression, scope []value, order []sortKey) value {
+func (t *translator) aggregate(e *bound.Expression, scope []value, order []sortKey) value {
 	a := aggregation{
-		name: e.Function.name(), arguments: t.expressions(e.Children, scope), returns: e.Returns.resolve(),
+		name: e.Function.Name(), arguments: t.expressions(e.Children, scope), returns: resolve(e.Returns),
 		distinct: e.AggregateType == "DISTINCT", order: slices.Concat(t.sortKeys(e.OrderBy.Orders, scope), order),
 	}
 	if e.Filter != nil {

@@ -9,18 +9,19 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
-func (t *translator) constant(c constant) value { return t.typed(c, c.Type.resolve()) }
+func (t *translator) constant(c bound.Constant) value { return t.typed(c, resolve(c.Type)) }
 
-func (t *translator) typed(c constant, typ schema.Type) value {
+func (t *translator) typed(c bound.Constant, typ schema.Type) value {
 	switch {
 	case c.Null:
 		return null(typ)
 	case is(typ, "s"):
 		return literal(decode[string](c.Value), typ)
 	case is(typ, "bif"):
-		return literal(string(c.Value), typ)
+		return literal(strings.Trim(string(c.Value), `"`), typ)
 	case is(typ, "hd"):
 		return literal(new(big.Rat).SetFrac(unscaled(c.Value), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(typ.Scale)), nil)).FloatString(typ.Scale), typ)
 	case is(typ, "D"):
@@ -33,8 +34,8 @@ func (t *translator) typed(c constant, typ schema.Type) value {
 		parts := decode[struct{ Months, Days, Micros int64 }](c.Value)
 		return fixedSpan(parts.Months, parts.Days, parts.Micros)
 	case is(typ, "l"):
-		elements := decode[struct{ Children []constant }](c.Value).Children
-		return converted("array("+texts(sqltext.Map(elements, func(c constant) value { return t.typed(c, *typ.Elem) }))+")", typ)
+		elements := decode[struct{ Children []bound.Constant }](c.Value).Children
+		return converted("array("+texts(sqltext.Map(elements, func(c bound.Constant) value { return t.typed(c, *typ.Elem) }))+")", typ)
 	}
 	panic(refusal("a constant of the type %s", typ))
 }
@@ -99,7 +100,7 @@ func (t *translator) fold(text string, to schema.Type) (value, bool) {
 	case row[0] == nil:
 		return value{}, false
 	case is(to, "t"):
-		return t.typed(constant{Value: json.RawMessage(*row[0])}, to), true
+		return t.typed(bound.Constant{Value: json.RawMessage(*row[0])}, to), true
 	case is(to, "x"):
 		return value{sql: "X'" + *row[0] + "'", typ: to}, true
 	case is(to, "v"):

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 var comparisons = map[string]string{
@@ -13,12 +14,12 @@ var comparisons = map[string]string{
 	"COMPARE_LESSTHAN": "<", "COMPARE_GREATERTHAN": ">", "COMPARE_LESSTHANOREQUALTO": "<=", "COMPARE_GREATERTHANOREQUALTO": ">=",
 }
 
-func (t *translator) expressions(list []*expression, scope []value) []value {
-	return sqltext.Map(list, func(e *expression) value { return t.expression(e, scope) })
+func (t *translator) expressions(list []*bound.Expression, scope []value) []value {
+	return sqltext.Map(list, func(e *bound.Expression) value { return t.expression(e, scope) })
 }
 
 // expression translates an expression over the columns in scope.
-func (t *translator) expression(e *expression, scope []value) value {
+func (t *translator) expression(e *bound.Expression, scope []value) value {
 	switch e.Type {
 	case "BOUND_REF":
 		return t.reference(e, scope, e.Index)
@@ -27,21 +28,21 @@ func (t *translator) expression(e *expression, scope []value) value {
 	case "VALUE_CONSTANT":
 		return t.constant(e.Value)
 	case "OPERATOR_CAST":
-		if child := e.Children[0]; child.Function.name() == "error" {
-			return failure(t.expression(child.Children[0], scope).sql, e.Returns.resolve())
+		if child := e.Children[0]; child.Function.Name() == "error" {
+			return failure(t.expression(child.Children[0], scope).sql, resolve(e.Returns))
 		}
-		return t.cast(t.expression(e.Children[0], scope), e.Returns.resolve(), e.FunctionData.TryCast)
+		return t.cast(t.expression(e.Children[0], scope), resolve(e.Returns), e.FunctionData.TryCast)
 	case "CASE_EXPR":
 		text := "CASE"
 		for _, c := range e.Cases {
 			text += " WHEN " + t.expression(c.When, scope).sql + " THEN " + t.expression(c.Then, scope).text()
 		}
-		return value{sql: text + " ELSE " + t.expression(e.Else, scope).text() + " END", typ: e.Returns.resolve()}
+		return value{sql: text + " ELSE " + t.expression(e.Else, scope).text() + " END", typ: resolve(e.Returns)}
 	case "BOUND_FUNCTION":
 		if len(e.Children) > 1 && e.Children[1].Body != nil {
 			return t.lambda(e, scope)
 		}
-		return t.call(e.Function.name(), t.expressions(e.Children, scope), e.Returns.resolve())
+		return t.call(e.Function.Name(), t.expressions(e.Children, scope), resolve(e.Returns))
 	}
 	operands := t.expressions(e.Children, scope)
 	test := func(sql string) value { return value{sql: "(" + sql + ")", typ: boolean} }
@@ -55,7 +56,7 @@ func (t *translator) expression(e *expression, scope []value) value {
 	case "OPERATOR_IS_NOT_NULL":
 		return test(operands[0].text() + " IS NOT NULL")
 	case "OPERATOR_COALESCE":
-		return value{sql: "coalesce(" + texts(operands) + ")", typ: e.Returns.resolve()}
+		return value{sql: "coalesce(" + texts(operands) + ")", typ: resolve(e.Returns)}
 	case "COMPARE_IN", "COMPARE_NOT_IN":
 		if operands[0].typ.Nested() {
 			panic(refusal("IN with a list of nested values"))
@@ -74,8 +75,8 @@ func (t *translator) expression(e *expression, scope []value) value {
 }
 
 // reference checks the column's type too, so that a plan that is misread is refused.
-func (t *translator) reference(e *expression, scope []value, i int) value {
-	if i < 0 || i >= len(scope) || !scope[i].typ.Equal(e.Returns.resolve()) {
+func (t *translator) reference(e *bound.Expression, scope []value, i int) value {
+	if i < 0 || i >= len(scope) || !scope[i].typ.Equal(resolve(e.Returns)) {
 		panic(refusal("a reference to a column at this place"))
 	}
 	return scope[i]
@@ -111,10 +112,10 @@ var lambdaFunctions = map[string]string{
 }
 
 // lambda translates a call whose arguments are a list, a lambda, and the values that the lambda captures.
-func (t *translator) lambda(e *expression, scope []value) value {
-	function, lambda, list := lambdaFunctions[e.Function.name()], e.Children[1], t.expression(e.Children[0], scope)
+func (t *translator) lambda(e *bound.Expression, scope []value) value {
+	function, lambda, list := lambdaFunctions[e.Function.Name()], e.Children[1], t.expression(e.Children[0], scope)
 	if function == "" || !is(list.typ, "l") {
-		panic(refusal("the function %s", e.Function.name()))
+		panic(refusal("the function %s", e.Function.Name()))
 	}
 	element, index := t.name("v"), t.name("v")
 	// The body numbers its parameters from the last.
@@ -123,5 +124,5 @@ func (t *translator) lambda(e *expression, scope []value) value {
 		inner = []value{converted(index+" + 1", bigint), inner[0]}
 	}
 	body := t.expression(lambda.Body, append(inner, t.expressions(e.Children[2:], scope)...))
-	return value{sql: fmt.Sprintf("%s(%s, (%s, %s) -> %s)", function, list.sql, element, index, body.text()), typ: e.Returns.resolve()}
+	return value{sql: fmt.Sprintf("%s(%s, (%s, %s) -> %s)", function, list.sql, element, index, body.text()), typ: resolve(e.Returns)}
 }

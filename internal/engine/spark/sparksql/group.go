@@ -6,10 +6,11 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // group translates GROUP BY. Its columns are the keys, the aggregates and the calls of grouping.
-func (t *translator) group(op *operator) relation {
+func (t *translator) group(op *bound.Operator) relation {
 	r := t.input(op)
 	own := len(r.columns)
 	keys := t.expressions(op.Groups, r.columns)
@@ -21,11 +22,11 @@ func (t *translator) group(op *operator) relation {
 	}
 	r = t.plain(r)
 	scope, keys := r.columns[:own], r.columns[own:]
-	aggregates := sqltext.Map(decode[[]*expression](op.Expressions), func(e *expression) value { return t.aggregate(e, scope, r.order) })
+	aggregates := sqltext.Map(decode[[]*bound.Expression](op.Expressions), func(e *bound.Expression) value { return t.aggregate(e, scope, r.order) })
 	r.order = nil
 	if !sets {
 		shown, clause := t.groupBy(keys)
-		r.columns = slices.Concat(bound(op.GroupIndex, shown), bound(op.AggregateIndex, aggregates))
+		r.columns = slices.Concat(withBindings(op.GroupIndex, shown), withBindings(op.AggregateIndex, aggregates))
 		if len(r.columns) == 0 {
 			r.columns = []value{{sql: "count(*)", typ: bigint}}
 		}
@@ -50,7 +51,7 @@ func (t *translator) groupBy(keys []value) (shown []value, clause string) {
 }
 
 // groupingSets adds up a query for each set. With its own GROUPING SETS, Spark gives no total of no rows.
-func (t *translator) groupingSets(op *operator, r relation, keys, aggregates []value) relation {
+func (t *translator) groupingSets(op *bound.Operator, r relation, keys, aggregates []value) relation {
 	var types []schema.Type
 	parts := sqltext.Map(op.GroupingSets, func(set []int) string {
 		shown, clause := t.groupBy(sqltext.Map(set, func(i int) value { return keys[i] }))
@@ -74,12 +75,12 @@ func (t *translator) groupingSets(op *operator, r relation, keys, aggregates []v
 	})
 	r = t.aliased("("+sqltext.UnionAll(parts...)+")", types)
 	k, a := len(keys), len(keys)+len(aggregates)
-	r.columns = slices.Concat(bound(op.GroupIndex, r.columns[:k]), bound(op.AggregateIndex, r.columns[k:a]), bound(op.GroupingsIndex, r.columns[a:len(types)-1]))
+	r.columns = slices.Concat(withBindings(op.GroupIndex, r.columns[:k]), withBindings(op.AggregateIndex, r.columns[k:a]), withBindings(op.GroupingsIndex, r.columns[a:len(types)-1]))
 	return r
 }
 
 // distinct translates DISTINCT and DISTINCT ON.
-func (t *translator) distinct(op *operator) relation {
+func (t *translator) distinct(op *bound.Operator) relation {
 	r := t.input(op)
 	keys := t.expressions(op.DistinctTargets, r.columns)
 	if !slices.ContainsFunc(r.columns, func(c value) bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 const notDistinct = "COMPARE_NOT_DISTINCT_FROM"
@@ -15,12 +16,12 @@ var joinWords = map[string]string{
 	"SEMI": "LEFT SEMI", "ANTI": "LEFT ANTI", "SINGLE": "LEFT",
 }
 
-func (t *translator) join(op *operator) relation {
+func (t *translator) join(op *bound.Operator) relation {
 	left, right := t.input(op), t.relation(op.Children[1])
 	left.order, right.order = nil, nil
 	right = t.table(right)
 	if op.JoinType == "MARK" {
-		mark := value{sql: t.mark(op, left, right), typ: boolean, binding: binding{op.MarkIndex, 0}}
+		mark := value{sql: t.mark(op, left, right), typ: boolean, binding: bound.Binding{Table: op.MarkIndex}}
 		left.columns = append(slices.Clone(picked(left.columns, op.LeftProjection)), mark)
 		return left
 	}
@@ -54,12 +55,12 @@ func all(conditions []string) string {
 }
 
 // conditions returns the SQL of each of op.Conditions, or of op.Condition.
-func (t *translator) conditions(op *operator, left, right relation) []string {
+func (t *translator) conditions(op *bound.Operator, left, right relation) []string {
 	both := slices.Concat(left.columns, right.columns)
 	if op.Condition != nil {
 		return []string{t.expression(op.Condition, both).sql}
 	}
-	return sqltext.Map(op.Conditions, func(c condition) string {
+	return sqltext.Map(op.Conditions, func(c bound.Condition) string {
 		if c.Right == nil {
 			return t.expression(c.Left, both).sql
 		}
@@ -68,11 +69,11 @@ func (t *translator) conditions(op *operator, left, right relation) []string {
 }
 
 // single prepares the rows of a scalar subquery. The values fail where several rows match one.
-func (t *translator) single(op *operator, right relation) (relation, []value) {
+func (t *translator) single(op *bound.Operator, right relation) (relation, []value) {
 	if op.Condition != nil {
 		panic(refusal("this scalar subquery"))
 	}
-	keys := sqltext.Map(op.Conditions, func(c condition) string {
+	keys := sqltext.Map(op.Conditions, func(c bound.Condition) string {
 		if c.Comparison != notDistinct && c.Comparison != "COMPARE_EQUAL" {
 			panic(refusal("this scalar subquery"))
 		}
@@ -91,7 +92,7 @@ func (t *translator) single(op *operator, right relation) (relation, []value) {
 
 // mark is the value of EXISTS, IN or ANY. Conditions that match NULL with NULL select the subquery's rows.
 // The others compare with those, and where none is true, an unknown one makes the result NULL.
-func (t *translator) mark(op *operator, left, right relation) string {
+func (t *translator) mark(op *bound.Operator, left, right relation) string {
 	exists := func(conditions ...string) string {
 		return fmt.Sprintf("EXISTS (SELECT 1 FROM %s WHERE %s)", right.from, all(conditions))
 	}
@@ -100,7 +101,7 @@ func (t *translator) mark(op *operator, left, right relation) string {
 	}
 	conditions := t.conditions(op, left, right)
 	var selecting, comparing []string
-	var last condition
+	var last bound.Condition
 	for i, c := range op.Conditions {
 		switch {
 		case c.Right == nil:

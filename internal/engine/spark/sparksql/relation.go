@@ -8,6 +8,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // relation is a SELECT in the making, to which operators add for as long as they can before it is nested.
@@ -80,11 +81,11 @@ func typesOf(values []value) []schema.Type {
 	return sqltext.Map(values, func(v value) schema.Type { return v.typ })
 }
 
-// bound gives values the names by which DuckDB knows an operator's columns.
-func bound(table uint64, values []value) []value {
+// withBindings gives values the names by which DuckDB knows an operator's columns.
+func withBindings(table uint64, values []value) []value {
 	values = slices.Clone(values)
 	for i := range values {
-		values[i].binding = binding{table, i}
+		values[i].binding = bound.Binding{Table: table, Column: i}
 	}
 	return values
 }
@@ -101,19 +102,19 @@ var operatorNames = map[string]string{
 	"LOGICAL_RECURSIVE_CTE": "WITH RECURSIVE", "LOGICAL_ASOF_JOIN": "ASOF JOIN", "LOGICAL_POSITIONAL_JOIN": "POSITIONAL JOIN",
 }
 
-func (t *translator) relation(op *operator) relation {
+func (t *translator) relation(op *bound.Operator) relation {
 	switch op.Type {
 	case "LOGICAL_GET":
 		return t.get(op)
 	case "LOGICAL_DUMMY_SCAN":
 		r := t.oneRow()
-		r.columns = bound(op.TableIndex, []value{null(schema.Of(schema.Integer))})
+		r.columns = withBindings(op.TableIndex, []value{null(schema.Of(schema.Integer))})
 		return r
 	case "LOGICAL_EMPTY_RESULT":
 		r := t.oneRow()
 		r.where = []string{"FALSE"}
 		for i, typ := range op.EmptyTypes {
-			r.columns = append(r.columns, null(typ.resolve()))
+			r.columns = append(r.columns, null(resolve(typ)))
 			r.columns[i].binding = op.EmptyBindings[i]
 		}
 		return r
@@ -121,11 +122,11 @@ func (t *translator) relation(op *operator) relation {
 		return t.values(op)
 	case "LOGICAL_PROJECTION":
 		r := t.input(op)
-		r.columns = bound(op.TableIndex, t.expressions(decode[[]*expression](op.Expressions), r.columns))
+		r.columns = withBindings(op.TableIndex, t.expressions(decode[[]*bound.Expression](op.Expressions), r.columns))
 		return r
 	case "LOGICAL_FILTER":
 		r := t.input(op)
-		r.where = slices.Concat(r.where, sqltext.Map(t.expressions(decode[[]*expression](op.Expressions), r.columns), value.text))
+		r.where = slices.Concat(r.where, sqltext.Map(t.expressions(decode[[]*bound.Expression](op.Expressions), r.columns), value.text))
 		r.columns = picked(r.columns, op.Projection)
 		return r
 	case "LOGICAL_ORDER_BY":
@@ -146,7 +147,7 @@ func (t *translator) relation(op *operator) relation {
 		return t.windows(op)
 	case "LOGICAL_UNNEST":
 		r := t.input(op)
-		lists := sqltext.Map(decode[[]*expression](op.Expressions), func(e *expression) value { return t.expression(e.Child, r.columns) })
+		lists := sqltext.Map(decode[[]*bound.Expression](op.Expressions), func(e *bound.Expression) value { return t.expression(e.Child, r.columns) })
 		return t.unnest(r, lists, op.UnnestIndex)
 	case "LOGICAL_CROSS_PRODUCT", "LOGICAL_COMPARISON_JOIN", "LOGICAL_ANY_JOIN":
 		return t.join(op)
@@ -164,14 +165,14 @@ func (t *translator) relation(op *operator) relation {
 	panic(refusal("%s", strings.ReplaceAll(strings.TrimPrefix(op.Type, "LOGICAL_"), "_", " ")))
 }
 
-func (t *translator) input(op *operator) relation { return t.plain(t.relation(op.Children[0])) }
+func (t *translator) input(op *bound.Operator) relation { return t.plain(t.relation(op.Children[0])) }
 
-func (t *translator) limit(op *operator) relation {
+func (t *translator) limit(op *bound.Operator) relation {
 	r := t.input(op)
 	clauses := orderClause(r.order)
 	for _, part := range []struct {
 		word string
-		limit
+		bound.Limit
 	}{{"LIMIT", op.Limit}, {"OFFSET", op.Offset}} {
 		switch {
 		case part.Type == "UNSET":
@@ -185,10 +186,10 @@ func (t *translator) limit(op *operator) relation {
 	return t.nest(r, clauses)
 }
 
-func (t *translator) setOperation(op *operator) relation {
+func (t *translator) setOperation(op *bound.Operator) relation {
 	word := strings.TrimPrefix(op.Type, "LOGICAL_") + either(op.All, " ALL", "")
 	var types []schema.Type
-	parts := sqltext.Map(op.Children, func(child *operator) string {
+	parts := sqltext.Map(op.Children, func(child *bound.Operator) string {
 		r := t.relation(child)
 		types = typesOf(r.columns)
 		return "(" + r.selecting(sqltext.Map(r.columns, value.text)) + orderClause(r.order) + ")"
@@ -197,7 +198,7 @@ func (t *translator) setOperation(op *operator) relation {
 		panic(refusal("%s of maps", word))
 	}
 	r := t.aliased("("+strings.Join(parts, " "+word+" ")+")", types)
-	r.columns = bound(op.TableIndex, r.columns)
+	r.columns = withBindings(op.TableIndex, r.columns)
 	return r
 }
 
@@ -216,6 +217,6 @@ func (t *translator) unnest(r relation, lists []value, table uint64) relation {
 	for i, list := range lists {
 		elements[i] = value{sql: fmt.Sprintf("%s.`%d`", r.columns[own].sql, i), typ: *list.typ.Elem}
 	}
-	r.columns = append(r.columns[:own], bound(table, elements)...)
+	r.columns = append(r.columns[:own], withBindings(table, elements)...)
 	return r
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // get reads a table or a table function.
-func (t *translator) get(op *operator) relation {
+func (t *translator) get(op *bound.Operator) relation {
 	var r relation
 	var passed []value
-	switch name := op.Function.name(); {
+	switch name := op.Function.Name(); {
 	case op.Ordinality == "WITH_ORDINALITY":
 		panic(refusal("WITH ORDINALITY"))
 	case name == "seq_scan":
@@ -24,7 +25,7 @@ func (t *translator) get(op *operator) relation {
 		if view == "" {
 			panic(refusal("a PIVOT that takes its columns from the data: list them with IN"))
 		}
-		r = t.aliased(view, sqltext.Map(op.ReturnedTypes, duckType.resolve))
+		r = t.aliased(view, sqltext.Map(op.ReturnedTypes, resolve))
 	case name == "unnest" || name == "range" || name == "generate_series":
 		r, passed = t.generate(op, name)
 	default:
@@ -46,12 +47,12 @@ func (t *translator) get(op *operator) relation {
 	if len(op.Columns) == 0 {
 		r.columns = all[:1]
 	}
-	r.columns = append(bound(op.TableIndex, r.columns), passed...)
+	r.columns = append(withBindings(op.TableIndex, r.columns), passed...)
 	return r
 }
 
 // generate returns the one column of a table function, and the columns of its input that go along with it.
-func (t *translator) generate(op *operator, name string) (r relation, passed []value) {
+func (t *translator) generate(op *bound.Operator, name string) (r relation, passed []value) {
 	var arguments []value
 	if len(op.Children) > 0 {
 		r = t.input(op)
@@ -76,12 +77,12 @@ func (t *translator) generate(op *operator, name string) (r relation, passed []v
 }
 
 // values translates VALUES.
-func (t *translator) values(op *operator) relation {
+func (t *translator) values(op *bound.Operator) relation {
 	if op.Children[0].Type != "LOGICAL_DUMMY_SCAN" {
 		panic(refusal("VALUES that refer to another table"))
 	}
 	var types []schema.Type
-	rows := sqltext.Map(decode[[][]*expression](op.Expressions), func(row []*expression) []string {
+	rows := sqltext.Map(decode[[][]*bound.Expression](op.Expressions), func(row []*bound.Expression) []string {
 		values := t.expressions(row, nil)
 		types = typesOf(values)
 		return sqltext.Map(values, value.text)
@@ -92,7 +93,7 @@ func (t *translator) values(op *operator) relation {
 		source = "(SELECT inline(array(" + sqltext.List(sqltext.Map(rows, func(row []string) string { return tuple(row...) })) + ")))"
 	}
 	r := t.aliased(source, types)
-	r.columns = bound(op.TableIndex, r.columns)
+	r.columns = withBindings(op.TableIndex, r.columns)
 	return r
 }
 
@@ -106,7 +107,7 @@ type cte struct {
 
 // define translates a common table expression. Spark evaluates one for each use, and DuckDB once,
 // so one that may not give the same rows twice is evaluated beforehand.
-func (t *translator) define(op *operator) {
+func (t *translator) define(op *bound.Operator) {
 	uses := usesOf(op.Children[1], op.TableIndex)
 	if uses == 0 {
 		return
@@ -135,7 +136,7 @@ func (t *translator) define(op *operator) {
 	t.ctes[op.TableIndex] = c
 }
 
-func usesOf(op *operator, index uint64) int {
+func usesOf(op *bound.Operator, index uint64) int {
 	if op.Type == "LOGICAL_CTE_REF" && op.CTEIndex == index {
 		return 1
 	}
@@ -146,7 +147,7 @@ func usesOf(op *operator, index uint64) int {
 	return uses
 }
 
-func (t *translator) refer(op *operator) relation {
+func (t *translator) refer(op *bound.Operator) relation {
 	c, ok := t.ctes[op.CTEIndex]
 	if !ok {
 		panic(refusal("WITH RECURSIVE"))
@@ -160,7 +161,7 @@ func (t *translator) refer(op *operator) relation {
 		key.value = r.columns[own+i]
 		r.order = append(r.order, key)
 	}
-	r.columns = bound(op.TableIndex, r.columns[:own])
+	r.columns = withBindings(op.TableIndex, r.columns[:own])
 	return r
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // Settings are those of the Spark session on which a translation's meaning depends.
@@ -72,25 +73,24 @@ func Translate(ctx context.Context, shadow engine.Session, catalog Catalog, quer
 	return t.query(t.relation(plan)), nil
 }
 
-func bind(ctx context.Context, shadow engine.Session, query string) (*operator, error) {
-	var bound plans
-	err := shadow.Query(ctx, "SELECT json_serialize_plan("+sqltext.Text(query)+", optimize := false, skip_null := true)", func(row []*string) error {
-		if err := json.Unmarshal([]byte(*row[0]), &bound); err != nil {
-			return unsupported("a query whose plan cannot be read (%v)", err)
-		}
+func bind(ctx context.Context, shadow engine.Session, query string) (*bound.Operator, error) {
+	var text string
+	err := shadow.Query(ctx, bound.Query(query), func(row []*string) error {
+		text = *row[0]
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if bound.Error || len(bound.Plans) != 1 {
+	plan, err := bound.Decode(text)
+	if err != nil {
 		// DuckDB has the better words for a query that is wrong on any engine.
 		if _, err := shadow.Describe(ctx, query); err != nil {
 			return nil, err
 		}
-		return nil, unsupported("a query whose plan DuckDB cannot print, such as one that reads a file or has WITH ORDINALITY (%s)", bound.Message)
+		return nil, unsupported("a query whose plan DuckDB cannot print, such as one that reads a file or has WITH ORDINALITY (%v)", err)
 	}
-	return bound.Plans[0], nil
+	return plan, nil
 }
 
 // Types returns the types of the query's columns.

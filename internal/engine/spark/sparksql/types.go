@@ -6,6 +6,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // The kinds of DuckDB's types that Delta lacks and a query may use.
@@ -39,7 +40,7 @@ var typeNames = map[schema.Kind]string{
 	schema.Date: "DATE", schema.TimestampNTZ: "TIMESTAMP_NTZ", schema.Timestamp: "TIMESTAMP_LTZ", untyped: "BOOLEAN", geometry: "BINARY",
 }
 
-func (d duckType) resolve() schema.Type {
+func resolve(d bound.Type) schema.Type {
 	switch kind, known := kinds[d.ID]; {
 	case d.Info.Alias != "":
 		panic(refusal("the type %s", d.Info.Alias))
@@ -50,14 +51,14 @@ func (d duckType) resolve() schema.Type {
 	case d.ID == "DECIMAL":
 		return schema.DecimalOf(d.Info.Width, d.Info.Scale)
 	case d.ID == "LIST":
-		return schema.ArrayOf(d.Info.Element.resolve())
+		return schema.ArrayOf(resolve(*d.Info.Element))
 	case d.ID == "MAP":
-		entry := d.Info.Element.resolve()
+		entry := resolve(*d.Info.Element)
 		return schema.MapOf(entry.Fields[0].Type, entry.Fields[1].Type)
 	case (d.ID == "STRUCT" || d.ID == "TUPLE") && len(d.Info.Members) > 0:
 		var fields []schema.Field
 		for _, m := range d.Info.Members {
-			fields = append(fields, schema.Field{Name: m.Name, Type: m.Type.resolve()})
+			fields = append(fields, schema.Field{Name: m.Name, Type: resolve(m.Type)})
 		}
 		return schema.StructOf(fields...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
 // value is a Spark expression that can be an operand without more brackets. Its type is exactly TypeName(typ).
@@ -20,7 +21,7 @@ type value struct {
 	literal *string
 	// span is an interval's parts, in place of sql.
 	span    *span
-	binding binding
+	binding bound.Binding
 }
 
 func (v value) text() string {
@@ -160,8 +161,8 @@ type sortKey struct {
 	descending, nullsFirst bool
 }
 
-func (t *translator) sortKeys(orders []ordering, scope []value) []sortKey {
-	return sqltext.Map(orders, func(o ordering) sortKey {
+func (t *translator) sortKeys(orders []bound.Ordering, scope []value) []sortKey {
+	return sqltext.Map(orders, func(o bound.Ordering) sortKey {
 		v := t.expression(o.Expression, scope)
 		if v.typ.Nested() {
 			v = value{sql: t.sortable(v), typ: v.typ}

@@ -8,14 +8,15 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine/bound"
 )
 
-func (t *translator) windows(op *operator) relation {
+func (t *translator) windows(op *bound.Operator) relation {
 	r := t.input(op)
-	added := sqltext.Map(decode[[]*expression](op.Expressions), func(e *expression) value {
-		return converted(t.window(e, r), e.Returns.resolve())
+	added := sqltext.Map(decode[[]*bound.Expression](op.Expressions), func(e *bound.Expression) value {
+		return converted(t.window(e, r), resolve(e.Returns))
 	})
-	r.columns = slices.Concat(r.columns, bound(op.WindowIndex, added))
+	r.columns = slices.Concat(r.columns, withBindings(op.WindowIndex, added))
 	return t.nest(r, "")
 }
 
@@ -34,7 +35,7 @@ func someOrder(keys []sortKey) []sortKey {
 	return keys
 }
 
-func (t *translator) window(e *expression, r relation) string {
+func (t *translator) window(e *bound.Expression, r relation) string {
 	name := strings.ToLower(strings.TrimPrefix(e.Type, "WINDOW_"))
 	switch {
 	case e.Exclude != "NO_OTHER":
@@ -89,7 +90,7 @@ func (t *translator) window(e *expression, r relation) string {
 		t.unstable++
 		return fmt.Sprintf("nth_value(%s, %d)%s%s", arguments[0].text(), count(arguments[1], 1, name), nulls, over(order, frame))
 	case "aggregate":
-		a := aggregation{name: e.Function.name(), arguments: arguments, returns: e.Returns.resolve(), order: total, over: over(order, frame)}
+		a := aggregation{name: e.Function.Name(), arguments: arguments, returns: resolve(e.Returns), order: total, over: over(order, frame)}
 		if e.WindowFilter != nil {
 			a.filter = t.expression(e.WindowFilter, r.columns).sql
 		}
@@ -108,12 +109,12 @@ func count(v value, least int64, function string) int64 {
 }
 
 // frame returns a window's frame, and the order in which its offsets are measured.
-func (t *translator) frame(e *expression, order []sortKey, scope []value) (string, []sortKey) {
+func (t *translator) frame(e *bound.Expression, order []sortKey, scope []value) (string, []sortKey) {
 	unit, measured := "RANGE", order
 	if strings.HasSuffix(e.Start, "_ROWS") || strings.HasSuffix(e.End, "_ROWS") || strings.HasPrefix(e.Start, "UNBOUNDED") && strings.HasPrefix(e.End, "UNBOUNDED") {
 		unit = "ROWS"
 	}
-	edge := func(kind string, offset *expression) string {
+	edge := func(kind string, offset *bound.Expression) string {
 		direction := either(strings.Contains(kind, "PRECEDING"), " PRECEDING", " FOLLOWING")
 		switch kind {
 		case "UNBOUNDED_PRECEDING", "UNBOUNDED_FOLLOWING":
@@ -134,11 +135,11 @@ func (t *translator) frame(e *expression, order []sortKey, scope []value) (strin
 }
 
 // distance reads a bound of a RANGE, which DuckDB has as the key plus or minus an offset, in whole numbers.
-func (t *translator) distance(key sortKey, limit *expression, scope []value) (sortKey, int64) {
+func (t *translator) distance(key sortKey, limit *bound.Expression, scope []value) (sortKey, int64) {
 	for limit.Type == "OPERATOR_CAST" {
 		limit = limit.Children[0]
 	}
-	if name := limit.Function.name(); (name == "+" || name == "-") && len(limit.Children) == 2 {
+	if name := limit.Function.Name(); (name == "+" || name == "-") && len(limit.Children) == 2 {
 		offset := t.expression(limit.Children[1], scope)
 		if n, ok := offset.integer(); ok && n >= 0 && is(key.typ, "i") {
 			key.value = converted(key.sql, bigint)
