@@ -25,11 +25,13 @@ type Transform struct {
 	// MaxLoss, if above zero, is the share of its rows that Into may lose in one run. A run that would remove more,
 	// or all of them, fails. With zero, losing more than half only gives a warning.
 	MaxLoss float64
+	// Incremental makes a query whose changes cannot be derived an error, in `atlas plan` and in a run.
+	Incremental bool
 }
 
 // Definition implements pipeline.Block.
 func (b Transform) Definition() definition.Block { return compiler{"transform", b.compile} }
 
 func (b Transform) compile(ctx context.Context, parser engine.Parser) (step.Task, error) {
-	return transform.NewSQL(ctx, parser, transform.SQL{SQL: b.SQL, Native: b.SparkSQL, From: b.From, Into: b.Into, MaxLoss: b.MaxLoss})
+	return transform.NewSQL(ctx, parser, transform.SQL{SQL: b.SQL, Native: b.SparkSQL, From: b.From, Into: b.Into, MaxLoss: b.MaxLoss, Incremental: b.Incremental})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/operate"
+	"github.com/atlas/atlas/internal/sql/incremental"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -58,6 +59,30 @@ func printPlan(w io.Writer, plan operate.Plans) {
 			for _, line := range planLines(b) {
 				fmt.Fprintf(w, "    %s\n", summary.Line(line))
 			}
+			if b.Operators != nil {
+				printOperator(w, *b.Operators, "    └─ ", "       ")
+			}
+		}
+	}
+}
+
+// printOperator draws a tree. first begins the operator's own line, and rest those of its inputs.
+func printOperator(w io.Writer, o incremental.Operator, first, rest string) {
+	line := o.Name
+	switch {
+	case o.Repeated:
+		line += " (as above)"
+	case o.State != "":
+		line += fmt.Sprintf(" [%s; state: %s]", o.Strategy, o.State)
+	case o.Strategy != "":
+		line += fmt.Sprintf(" [%s]", o.Strategy)
+	}
+	fmt.Fprintln(w, first+summary.Line(strings.TrimSuffix(line+": "+o.Reason, ": ")))
+	for i, in := range o.Inputs {
+		if i < len(o.Inputs)-1 {
+			printOperator(w, in, rest+"├─ ", rest+"│  ")
+		} else {
+			printOperator(w, in, rest+"└─ ", rest+"   ")
 		}
 	}
 }

@@ -54,6 +54,9 @@ func (a *app) printLakeVacuumed(u operate.LakeVacuumed) {
 	for _, p := range u.Pipelines {
 		fmt.Fprintf(a.stdout, "%s %s, %s and %s of the pipeline %s\n", verb, english.Plural(len(p.Runs), "run record", ""),
 			english.Plural(len(p.Reports), "report file", ""), english.Plural(len(p.Manifests), "manifest", ""), p.Name)
+		if len(p.State) > 0 {
+			fmt.Fprintf(a.stdout, "%s %s of unused state of the pipeline %s\n", verb, english.Plural(len(p.State), "file", ""), p.Name)
+		}
 	}
 	if len(u.Scratch) > 0 {
 		fmt.Fprintf(a.stdout, "%s %s\n", verb, english.Plural(len(u.Scratch), "abandoned scratch folder", ""))

@@ -15,6 +15,8 @@ type KeySet struct {
 	keys       []string
 	hasNull    bool
 	everything bool
+	// between is set if every value from the first key to the last is in the set.
+	between bool
 }
 
 // NewKeySet takes values as DuckDB's CAST(x AS VARCHAR) spells them in UTC.
@@ -30,6 +32,11 @@ func NewKeySet(column schema.Field, values []string, hasNull bool) *KeySet {
 	slices.Sort(set.keys)
 	set.keys = slices.Compact(set.keys)
 	return set
+}
+
+// Range returns the set of all values from the least of this one's to the greatest. A NULL is a bound that is not known.
+func (k *KeySet) Range() *KeySet {
+	return &KeySet{column: k.column, keys: k.keys, between: true, everything: k.everything || k.hasNull}
 }
 
 // MayContain returns false only if no row of the file has one of the keys.
@@ -51,8 +58,8 @@ func (s *Snapshot) MayContain(f File, keys *KeySet) bool {
 			return keys.hasNull || field.Type.Kind == schema.String && keys.keys[0] == ""
 		}
 		key, ok := sortKey(field.Type, value)
-		_, found := slices.BinarySearch(keys.keys, key)
-		return found || !ok && len(keys.keys) > 0
+		at, found := slices.BinarySearch(keys.keys, key)
+		return found || keys.between && at > 0 && at < len(keys.keys) || !ok && len(keys.keys) > 0
 	}
 	stats, name := s.stats.of(f.Stats), s.storedName(field)
 	records, counted := parseCount(string(stats.NumRecords))
@@ -76,6 +83,9 @@ func (k *KeySet) within(t schema.Type, low, high json.RawMessage) bool {
 	}
 	if first == len(k.keys) {
 		return false
+	}
+	if k.between {
+		first = 0
 	}
 	bound, ok := boundKey(t, high, true)
 	return !ok || k.keys[first] <= bound

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -40,6 +41,8 @@ type Session interface {
 	Adopt(ctx context.Context, statement string) (string, error)
 	// AdoptNative is Adopt for a statement in a cluster's own SQL. Without Traits.Remote it returns ErrNeedsCluster.
 	AdoptNative(ctx context.Context, statement string) (string, error)
+	// SetClock makes now(), current_date and their synonyms give a fixed time.
+	SetClock(ctx context.Context, now time.Time) error
 	// Check returns an error that wraps ErrUnsupported if a valid query cannot be run. It reads no data.
 	Check(ctx context.Context, query string) error
 	// Materialize evaluates a query once, spilling to disk if need be.
@@ -74,14 +77,18 @@ type Dialect interface {
 	Exposed(f schema.Field) string
 	// Series is a select-list expression that repeats its row count times.
 	Series(count string) string
+	// Average is what avg gives for so many exact numbers of an SQL type, given their sum. The count is above zero.
+	Average(sum, count, sqlType string) string
 	// Fail is an expression that fails the query with a message, itself an expression.
 	Fail(message string) string
 }
 
-// Parser converts between a statement and DuckDB's JSON form of its syntax tree.
+// Parser says what a statement means to DuckDB.
 type Parser interface {
+	// Parse returns the JSON form of its syntax tree.
 	Parse(ctx context.Context, statement string) (json.RawMessage, error)
-	Unparse(ctx context.Context, tree json.RawMessage) (string, error)
+	// Bind fails if the statement does not fit its tables.
+	Bind(ctx context.Context, statement Statement) (Bound, error)
 }
 
 // Relation is an evaluated query.

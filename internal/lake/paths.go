@@ -17,6 +17,7 @@ const (
 	pipelinesDir = "pipelines/"
 	replicasDir  = "replicas"
 	scratchDir   = "scratch/"
+	stateDir     = "state/"
 )
 
 // DefaultReplica is the SQLite file that a local lake's database sinks use, unless they are given another.

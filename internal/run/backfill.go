@@ -25,8 +25,8 @@ func (r *Runner) backfillColumns(ctx context.Context, predicate string) ([]strin
 	if err != nil {
 		return nil, fault.Usage.Errorf("--where: %w", err)
 	}
-	if query.Volatile != "" {
-		return nil, fault.Usage.Errorf("--where must choose the same partitions each time (%s): use constants", query.Volatile)
+	if why := query.Unrepeatable(); why != "" {
+		return nil, fault.Usage.Errorf("--where must choose the same partitions each time (%s): use constants", why)
 	}
 	for _, p := range r.Pipelines {
 		for _, task := range p.Tasks {

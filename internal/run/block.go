@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,13 +132,13 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 	return r.InWorkspaceOn(ctx, engines.Of(node.ID), func(ws *table.Workspace) (err error) {
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
-			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay,
+			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Now: time.Now(),
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {
 				return err
 			}
-			env.RunID, env.Marks = run.ID, &run.Marks
+			env.RunID, env.Marks, env.Now = run.ID, &run.Marks, cmp.Or(run.Started, env.Now)
 		}
 		if node.UsesSource {
 			if env.Source, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {

@@ -23,6 +23,8 @@ type Restriction struct {
 	Column string
 	// Values is a query of one column.
 	Values string
+	// Range says that the values between the least and the greatest of those matter too.
+	Range bool
 }
 
 // selection is the part of a snapshot to read.
@@ -56,10 +58,13 @@ func (t *Table) prune(ctx context.Context, snap *delta.Snapshot, files []member,
 			}
 		}
 		null := len(values) < len(rows)
-		if !null && len(values) > most && !partitioned(snap, field) {
+		if !null && !r.Range && len(values) > most && !partitioned(snap, field) {
 			s.among, most = engine.Among{Column: field.Name, Values: r.Values}, len(values)
 		}
 		keys := delta.NewKeySet(field, values, null)
+		if r.Range {
+			keys = keys.Range()
+		}
 		s.files = slices.DeleteFunc(slices.Clone(s.files), func(m member) bool { return !snap.MayContain(m.File, keys) })
 	}
 	return s, nil

@@ -119,7 +119,9 @@ type Table struct {
 	scanned map[string]bool
 	// present holds the files that were seen to exist, for a remote engine.
 	present map[string]bool
-	read    int64
+	// expected holds checksums that files must have.
+	expected map[string]uint32
+	read     int64
 }
 
 type vectorOf struct {
@@ -145,5 +147,5 @@ func (t *Table) fetch(ctx context.Context, names []string) ([]string, error) {
 		return nil, fmt.Errorf("table %s: %w", t.Name, err)
 	}
 	t.ws.releases = append(t.ws.releases, release)
-	return paths, nil
+	return paths, t.check(names, paths)
 }

@@ -158,6 +158,19 @@ func (w *Writer) Overwrite(ctx context.Context, rows string) (*Pending, error) {
 	return p, w.checkRemoval(p)
 }
 
+// Append adds rows to a table without a key or constraints. It evaluates the query once.
+func (w *Writer) Append(ctx context.Context, rows string) (*Pending, error) {
+	p, err := w.Nothing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.data, err = w.stage(ctx, rows, w.Schema)
+	for _, f := range p.data {
+		p.Inserted += f.Rows
+	}
+	return p, err
+}
+
 // Reconcile makes the owned rows equal to the query's, changing only those that differ.
 // Unless repeatable is set, it evaluates the query once.
 func (w *Writer) Reconcile(ctx context.Context, rows string, repeatable bool) (*Pending, error) {

@@ -38,6 +38,8 @@ type Situation struct {
 	// Stored is nil if the output has no position.
 	Stored     *Position
 	Definition int64
+	// Clock is that of the next position.
+	Clock int64
 	// Inputs are pinned to the versions that the step must reach.
 	Inputs []pipeline.Ref
 	// Marks is nil for a step that runs outside a run, which then goes by its position alone.
@@ -62,7 +64,7 @@ func Decide(s Situation) (Decision, error) {
 	case s.Batch:
 		return Decision{Action: Overwrite}, nil
 	case s.Stored == nil:
-		if since := s.adopt(); since != nil && s.Stale == "" {
+		if since := s.adopt(); since != nil && s.Stale == "" && s.Clock == 0 {
 			return Decision{Action: Advance, Since: since, Reason: "taking over from the bookmarks"}, nil
 		}
 		return reconcile("first run")
@@ -70,8 +72,13 @@ func Decide(s Situation) (Decision, error) {
 		return reconcile("the block's definition changed")
 	case s.Stale != "":
 		return reconcile(s.Stale)
+	case s.Clock != 0 && s.Stored.Clock == 0:
+		return reconcile("the query reads the clock, and the output does not say at what time it was computed")
 	}
 	d := Decision{Action: Skip, Since: map[string]int64{}}
+	if s.Clock != s.Stored.Clock {
+		d.Action = Advance
+	}
 	for _, in := range s.Inputs {
 		read, ok := s.Stored.Inputs[in.Name]
 		if !ok {

@@ -28,6 +28,8 @@ type Position struct {
 	// Definition is a fingerprint of the block.
 	Definition int64
 	Inputs     map[string]Input
+	// Clock, for a query that reads the clock, is the time that the rows reflect, in microseconds since 1970.
+	Clock int64
 	// Delivery is set for an Ingest.
 	Delivery Delivery
 	// Slice lists the values that the block owns, in order.
@@ -81,7 +83,7 @@ func Read(txns map[string]int64, pipeline string) (*Position, error) {
 	}
 	at := prefix(pipeline)
 	p := &Position{
-		Commit: commit, Definition: txns[at+"definition"], Inputs: map[string]Input{},
+		Commit: commit, Definition: txns[at+"definition"], Inputs: map[string]Input{}, Clock: txns[at+"clock"],
 		Delivery: Delivery{Digest: txns[at+"digest"], Files: txns[at+"files"], Order: txns[at+"order"]},
 	}
 	for id, value := range txns {
@@ -127,6 +129,9 @@ func (p Position) Txns(pipeline string, previous *Position) map[string]int64 {
 	if p.Lake != "" {
 		txns[Owner{pipeline, p.Lake}.Txn()] = 1
 	}
+	if p.Clock != 0 || previous.Clock != 0 {
+		txns[at+"clock"] = p.Clock
+	}
 	if p.Delivery.Digest != previous.Delivery.Digest || p.Delivery.Digest != 0 {
 		txns[at+"digest"] = p.Delivery.Digest
 	}
@@ -138,6 +143,6 @@ func (p Position) Txns(pipeline string, previous *Position) map[string]int64 {
 
 // Same reports whether two positions differ in nothing but Commit.
 func (p Position) Same(other Position) bool {
-	return p.Definition == other.Definition && p.Delivery == other.Delivery && p.Lake == other.Lake &&
+	return p.Definition == other.Definition && p.Clock == other.Clock && p.Delivery == other.Delivery && p.Lake == other.Lake &&
 		maps.Equal(p.Inputs, other.Inputs) && slices.Equal(p.Slice, other.Slice)
 }

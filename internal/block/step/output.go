@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/sql/incremental"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -28,6 +30,8 @@ type Goal struct {
 	Definition []string
 	// Volatile, if set, says why the rows may differ although no input has changed.
 	Volatile string
+	// Clock says how the rows depend on the time, which the position then holds.
+	Clock incremental.ClockUse
 	// Guard, if set, is applied by Update. It is no part of the fingerprint.
 	Guard *Guard
 }
@@ -39,7 +43,7 @@ type Output struct {
 	// Base and Stored are nil if there is no table, or no position.
 	Base   *delta.Snapshot
 	Stored *position.Position
-	// Next is the position that Commit stores.
+	// Next is the position that Commit stores. It gets its Commit then.
 	Next position.Position
 
 	env    *Env
@@ -89,6 +93,14 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 		Definition: goal.Fingerprint(), Inputs: map[string]position.Input{},
 		Slice: slices.Compact(slices.Sorted(slices.Values(goal.Table.Slice.Values))),
 	}
+	if now := goal.Clock.At(e.Now); !now.IsZero() {
+		o.Next.Clock = now.UnixMicro()
+		if e.Options.Where != "" && o.Stored != nil {
+			// The partitions that a backfill leaves alone reflect that time.
+			o.Next.Clock = cmp.Or(o.Stored.Clock, o.Next.Clock)
+		}
+		e.Now = time.UnixMicro(o.Next.Clock)
+	}
 	for _, in := range e.Inputs {
 		if o.Next.Inputs[in.Ref.Name], err = in.at(ctx, in.Ref.Version); err != nil {
 			return nil, err
@@ -111,7 +123,7 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 		}
 	}
 	situation := position.Situation{
-		Batch: e.Options.Batch, Stored: o.Stored, Definition: o.Next.Definition, Inputs: e.Refs(), Marks: e.Marks,
+		Batch: e.Options.Batch, Stored: o.Stored, Definition: o.Next.Definition, Clock: o.Next.Clock, Inputs: e.Refs(), Marks: e.Marks,
 		Adoptable: o.Base != nil && len(goal.Table.Key) > 0, Stale: stale,
 	}
 	if o.takenOver && !e.Options.Batch {
@@ -235,6 +247,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 		return nil
 	}
 	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Stored.Same(o.Next) {
+		o.Next.Commit = o.Stored.Commit
 		return o.Confirm(ctx)
 	}
 	if err := o.env.CheckLatestRun(ctx); err != nil {
@@ -253,6 +266,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if err != nil {
 		return err
 	}
+	o.Next.Commit = snap.Version
 	if err := snap.CheckNames(o.Base); err != nil {
 		o.env.Result.Warn("table %s: %v", o.decl.Name, err)
 	}

@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ type Plan struct {
 	Strategy, Reason string
 	// ByInput has the strategy for a change to one input alone, where that is another.
 	ByInput map[string]string
+	// Operators is the root of a query's operators, or nil.
+	Operators *incremental.Operator
 	// Warnings say what may surprise the block's author.
 	Warnings []string
 	// Next is the decision for the inputs as they are now, or nil if the task cannot tell.
@@ -54,20 +55,25 @@ func TieWarnings(ties []string) []string {
 	return nil
 }
 
-// Describe fills in the strategies of an analysed statement. key is that of its output.
-func (q Query) Describe(plan *incremental.Plan, key []string, p *Plan) {
+// Describe fills in the operators and the strategies of an analysed statement. volatile is that of the block's Goal.
+func (q Query) Describe(d *incremental.Derivation, volatile string, p *Plan) {
+	if volatile != "" {
+		p.Strategy, p.Reason = Reconcile, volatile+", so it runs whole every time"
+		return
+	}
 	method := func(changed ...string) (string, string) {
-		if q.Volatile != "" {
-			return Reconcile, q.Volatile + ", so it runs whole every time"
+		inputs := Inputs{}
+		for _, name := range append(changed, incremental.Clock) {
+			inputs[name] = incremental.Input{Changed: 1}
 		}
-		strategy, err := plan.Method(changed, key)
-		if obstacle, ok := errors.AsType[*incremental.Obstacle](err); ok {
-			return Reconcile, obstacle.Reason
+		strategy, _, err := d.Rehearse(inputs, 0)
+		if err != nil {
+			return Reconcile, err.Error()
 		}
 		return string(strategy), strategy.Explain()
 	}
-	p.Strategy, p.Reason = method(q.Tables...)
-	p.ByInput = map[string]string{}
+	p.Strategy, p.Reason = method(slices.Clone(q.Tables)...)
+	p.Operators, p.ByInput = d.Tree(), map[string]string{}
 	for _, name := range q.Tables {
 		p.ByInput[name], _ = method(name)
 	}

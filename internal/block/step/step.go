@@ -5,6 +5,7 @@ package step
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/engine"
@@ -76,6 +77,8 @@ type Env struct {
 	Lake   *lake.Lake
 	Folder lake.Folder
 	RunID  string
+	// Now is the time that queries see: the start of the run, or else of the step.
+	Now time.Time
 	// Options.Where is set only while the chosen partitions are overwritten, after the pending changes are in.
 	Options schedule.Options
 	// Marks is nil outside a run.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/delta"
@@ -93,6 +94,10 @@ func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, exp
 		return f, ErrRedefined
 	case goal.Volatile != "":
 		return f, &Fallback{Reason: goal.Volatile}
+	case goal.Clock.Reason != "" && out.Stored.Clock == 0:
+		return f, &Fallback{Reason: goal.Clock.Reason}
+	case out.Stored.Clock != 0:
+		e.Now = time.UnixMicro(out.Stored.Clock)
 	}
 	if err := e.Pin(ctx, out.Stored.Inputs); err != nil {
 		return f, err

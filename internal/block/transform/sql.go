@@ -23,6 +23,8 @@ type sqlTask struct {
 	// native, if set, is what a remote engine runs in place of the query.
 	native  string
 	maxLoss float64
+	// incremental is set if a query that reconciles is an error.
+	incremental bool
 }
 
 // SQL is a Transform block. It needs one of SQL and Native.
@@ -31,6 +33,7 @@ type SQL struct {
 	From        []string
 	Into        pipeline.Table
 	MaxLoss     float64
+	Incremental bool
 }
 
 // NewSQL returns the task that keeps a table equal to a statement's result.
@@ -52,7 +55,7 @@ func NewSQL(ctx context.Context, parser engine.Parser, c SQL) (step.Task, error)
 		return nil, errors.New("the tables that SparkSQL reads cannot be found by parsing: list them in From")
 	}
 	query.Volatile = cmp.Or(query.Volatile, incremental.NativeVolatility(native))
-	return sqlTask{query: step.Query{Query: query}, into: c.Into, native: native, maxLoss: c.MaxLoss}, step.CheckMaxLoss(c.MaxLoss)
+	return sqlTask{query: step.Query{Query: query}, into: c.Into, native: native, maxLoss: c.MaxLoss, incremental: c.Incremental}, step.CheckMaxLoss(c.MaxLoss)
 }
 
 func (t sqlTask) Spec() step.Spec {
@@ -60,7 +63,7 @@ func (t sqlTask) Spec() step.Spec {
 }
 
 func (t sqlTask) goal() step.Goal {
-	goal := step.Goal{Table: t.into, Definition: append([]string{"sql", t.query.SQL}, t.query.Tables...), Volatile: t.query.Volatile}
+	goal := step.Goal{Table: t.into, Definition: append([]string{"sql", t.query.SQL}, t.query.Tables...), Volatile: t.query.Volatile, Clock: t.query.Clock}
 	goal.Guard = step.OptionalGuard(t.maxLoss, "the query")
 	if t.native != "" {
 		// The definition is the same on both engines, so that changing between them recomputes nothing.
@@ -70,7 +73,31 @@ func (t sqlTask) goal() step.Goal {
 }
 
 func (t sqlTask) Run(ctx context.Context, env *step.Env) error {
-	return env.Update(ctx, t.goal(), t.advance, t.whole, false)
+	a := &advancing{sqlTask: t}
+	err := env.Update(ctx, t.goal(), a.advance, func(ctx context.Context, env *step.Env, out *step.Output) (*table.Writer, string, error) {
+		// An edit of the query leads here, so this is where it is refused.
+		if t.incremental {
+			if err := t.describe(ctx, env, out, env.Schemas(), &step.Plan{}); err != nil {
+				return nil, "", err
+			}
+		}
+		return t.whole(ctx, env, out)
+	}, false)
+	if err == nil {
+		a.saveState(ctx)
+	}
+	return err
+}
+
+// runsWhole says why the statement that this engine runs has no operators, or returns "".
+func (t sqlTask) runsWhole(env *step.Env) string {
+	switch {
+	case t.runsNative(env):
+		return nativeRunsWhole
+	case !t.query.HasTree():
+		return "a PIVOT takes its columns from the data"
+	}
+	return ""
 }
 
 // whole returns the output's writer, and a query for all its rows.
@@ -98,49 +125,4 @@ func writerFor(out *step.Output, columns []engine.Column) (*table.Writer, error)
 		return nil, fault.Usage.Errorf("table %s: %w", out.Table.Name, err)
 	}
 	return out.Writer(s)
-}
-
-func (t sqlTask) advance(ctx context.Context, env *step.Env, out *step.Output) (_ *table.Pending, err error) {
-	defer func() { err = step.OrFallback(ctx, err) }()
-	inputs, err := t.query.Changes(ctx, env, out.Since)
-	if err != nil {
-		return nil, err
-	}
-	if inputs == nil {
-		env.Chose(step.Unchanged, step.NoRowChanged)
-		return out.Nothing(ctx)
-	}
-	if t.runsNative(env) {
-		return nil, step.Fallbackf(nativeRunsWhole)
-	}
-	if !t.query.HasTree() {
-		return nil, step.Fallbackf("a PIVOT takes its columns from the data")
-	}
-	plan, err := t.query.Analyze(ctx, env, env.Schemas())
-	if err != nil {
-		return nil, err
-	}
-	w, err := writerFor(out, plan.Columns)
-	if err != nil {
-		return nil, err
-	}
-	if err := out.SameColumns(w); err != nil {
-		return nil, err
-	}
-	change, err := plan.Derive(ctx, inputs, w)
-	if err != nil {
-		return nil, err
-	}
-	env.Chose(string(change.Strategy), out.Reason)
-	env.Result.Keys = change.Recomputed
-	switch {
-	case change.Weighted != "":
-		return w.ApplyWeighted(ctx, change.Weighted)
-	case change.KeyColumns != nil:
-		return w.Replace(ctx, change.KeyColumns, change.Keys, change.Rows)
-	case change.Rows != "":
-		return w.Reconcile(ctx, change.Rows, true)
-	default:
-		return w.Nothing(ctx)
-	}
 }

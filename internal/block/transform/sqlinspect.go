@@ -5,10 +5,12 @@ import (
 	"context"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/incremental"
+	"github.com/atlas/atlas/internal/table"
 )
 
 func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]schema.Schema) (step.Plan, error) {
@@ -22,31 +24,47 @@ func (t sqlTask) Plan(ctx context.Context, env *step.Env, schemas map[string]sch
 		return step.Plan{}, engine.ErrNeedsCluster
 	case !step.Known(schemas, t.query.Tables):
 		return p, nil
-	case t.runsNative(env):
-		p.Strategy, p.Reason = step.Reconcile, nativeRunsWhole
+	}
+	err = t.describe(ctx, env, out, schemas, &p)
+	return p, err
+}
+
+// describe fills in a plan's strategies and columns. It fails if the block demands to be incremental and is not.
+func (t sqlTask) describe(ctx context.Context, env *step.Env, out *step.Output, schemas map[string]schema.Schema, p *step.Plan) error {
+	if why := t.runsWhole(env); why != "" {
+		p.Strategy, p.Reason = step.Reconcile, why
+	}
+	w, err := t.inspect(ctx, env, out, schemas, p)
+	if w != nil {
+		p.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
+	}
+	if err == nil && t.incremental && p.Strategy == step.Reconcile {
+		return fault.Usage.Errorf("it must be incremental, but a change would reconcile: %s; change the query, or unset Incremental", p.Reason)
+	}
+	return err
+}
+
+// inspect returns the output's writer, if its columns can be known.
+func (t sqlTask) inspect(ctx context.Context, env *step.Env, out *step.Output, schemas map[string]schema.Schema, p *step.Plan) (*table.Writer, error) {
+	if t.runsNative(env) {
 		if err := t.query.DefineEmpty(ctx, env, schemas); err != nil {
-			return p, err
+			return nil, err
 		}
 		w, rows, err := t.wholeNative(ctx, env, out)
 		if err != nil {
-			return p, err
+			return nil, err
 		}
-		p.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
-		return p, env.Session.Check(ctx, rows)
+		return w, env.Session.Check(ctx, rows)
 	}
 	plan, err := t.query.Analyze(ctx, env, schemas)
-	if err != nil {
-		return p, err
-	}
-	t.query.Describe(plan, t.into.Key, &p)
-	if !t.query.HasTree() {
-		return p, nil
+	if err != nil || !t.query.HasTree() {
+		return nil, err
 	}
 	w, err := writerFor(out, plan.Columns)
 	if err == nil {
-		p.Outputs = map[string]schema.Schema{t.into.Name: w.Columns()}
+		t.query.Describe(plan.Choose(w), t.query.Volatile, p)
 	}
-	return p, err
+	return w, err
 }
 
 // ties names the parts that choose among equal rows, in the statement that this engine runs.

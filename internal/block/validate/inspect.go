@@ -23,10 +23,7 @@ func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schem
 	if err != nil {
 		return p, err
 	}
-	t.judge.query.Describe(plan, nil, &p)
-	if why := plan.OrderDependence(); why != "" {
-		p.Strategy, p.Reason, p.ByInput = step.Reconcile, why+" in a check depends on the order of rows", nil
-	}
+	t.judge.query.Describe(plan.Choose(nil), t.judge.query.Unrepeatable(), &p)
 	columns := schemas[t.From].Bare()
 	w, err := out.Writer(columns)
 	if err == nil {

@@ -89,7 +89,7 @@ func (j *Judge) Whole(ctx context.Context, env *step.Env) (*Verdicts, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.query.Volatile != "" {
+	if j.query.Unrepeatable() != "" {
 		once, err := env.Session.Materialize(ctx, rows)
 		if err != nil {
 			return nil, err
@@ -103,14 +103,15 @@ func (j *Judge) Whole(ctx context.Context, env *step.Env) (*Verdicts, error) {
 // Changes judges the rows whose verdict the changes above those versions can affect. It may return a *step.Fallback.
 func (j *Judge) Changes(ctx context.Context, env *step.Env, since map[string]int64) (*Verdicts, error) {
 	v := &Verdicts{Judge: j, columns: j.columnsOf(env), weighted: true, strategy: step.Unchanged}
-	inputs, err := j.query.Changes(ctx, env, since)
+	span := step.Span{Since: since, Stored: step.Size(env.Input(j.from).Snapshot)}
+	d, inputs, err := j.query.Prepare(ctx, env, span, func(*incremental.Plan) (incremental.Output, error) { return nil, nil })
 	if err != nil {
 		return nil, err
 	}
-	if inputs == nil {
+	if d == nil {
 		return v, nil
 	}
-	if err := v.derive(ctx, env, inputs); err != nil {
+	if err := v.derive(ctx, env, d, inputs); err != nil {
 		return nil, step.OrFallback(ctx, err)
 	}
 	if err := v.callFuncs(ctx, env); err != nil {
@@ -119,12 +120,11 @@ func (j *Judge) Changes(ctx context.Context, env *step.Env, since map[string]int
 	return v, nil
 }
 
-func (v *Verdicts) derive(ctx context.Context, env *step.Env, inputs map[string]incremental.Input) error {
-	plan, err := v.query.Analyze(ctx, env, env.Schemas())
-	if err != nil {
-		return err
+func (v *Verdicts) derive(ctx context.Context, env *step.Env, d *incremental.Derivation, inputs step.Inputs) error {
+	change, err := d.Derive(ctx, inputs, nil)
+	if err == nil && change.Whole != "" {
+		err = &step.Fallback{Reason: change.Whole}
 	}
-	change, err := plan.DeriveRows(ctx, inputs)
 	if v.strategy, v.recomputed = string(change.Strategy), change.Recomputed; err != nil || change.Weighted == "" {
 		return err
 	}
@@ -133,7 +133,7 @@ func (v *Verdicts) derive(ctx context.Context, env *step.Env, inputs map[string]
 		v.rows = change.Weighted
 		return nil
 	}
-	net, err := engine.Net(ctx, env.Session, sqltext.Map(plan.Columns, func(c engine.Column) string { return c.Name }), change.Weighted)
+	net, err := engine.Net(ctx, env.Session, sqltext.Map(d.Columns, func(c engine.Column) string { return c.Name }), change.Weighted)
 	if net.Rows() > 0 {
 		v.rows = net.Weighted
 	}

@@ -1,6 +1,10 @@
 package bound
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+	"math/big"
+)
 
 // Operator is a step of a plan. Its expressions refer to its children's columns by position.
 type Operator struct {
@@ -12,20 +16,22 @@ type Operator struct {
 	// Projection, if not empty, picks the columns that the operator passes on.
 	Projection []int `json:"projection_map"`
 
-	Function      QualifiedName `json:"qname"`
-	FunctionData  FunctionData  `json:"function_data"`
-	Parameters    []Constant    `json:"parameters"`
-	ReturnedTypes []Type        `json:"returned_types"`
-	Columns       []struct {
-		Index    uint64            `json:"index"`
-		Children []json.RawMessage `json:"child_indexes"`
-	} `json:"column_indexes"`
-	ProjectedInput []int  `json:"projected_input"`
-	Ordinality     string `json:"source_ordinality"`
+	Function        QualifiedName     `json:"qname"`
+	FunctionData    FunctionData      `json:"function_data"`
+	Parameters      []Constant        `json:"parameters"`
+	ReturnedTypes   []Type            `json:"returned_types"`
+	Names           []string          `json:"names"`
+	Columns         []ColumnIndex     `json:"column_indexes"`
+	NamedParameters []json.RawMessage `json:"named_parameters"`
+	ProjectedInput  []int             `json:"projected_input"`
+	Ordinality      string            `json:"source_ordinality"`
 
-	EmptyTypes    []Type    `json:"return_types"`
-	EmptyBindings []Binding `json:"bindings"`
-	CTEIndex      uint64    `json:"cte_index"`
+	EmptyTypes    []Type        `json:"return_types"`
+	EmptyBindings []Binding     `json:"bindings"`
+	CTEIndex      uint64        `json:"cte_index"`
+	ChunkTypes    []Type        `json:"chunk_types"`
+	UnionAll      bool          `json:"union_all"`
+	KeyTargets    []*Expression `json:"key_targets"`
 
 	JoinType        string      `json:"join_type"`
 	Conditions      []Condition `json:"conditions"`
@@ -33,6 +39,9 @@ type Operator struct {
 	LeftProjection  []int       `json:"left_projection_map"`
 	RightProjection []int       `json:"right_projection_map"`
 	MarkIndex       uint64      `json:"mark_index"`
+	// Correlated are the values of a join's left side that its right side reads.
+	Correlated   []*Expression `json:"duplicate_eliminated_columns"`
+	DelimFlipped bool          `json:"delim_flipped"`
 
 	Groups            []*Expression `json:"groups"`
 	GroupingSets      [][]int       `json:"grouping_sets"`
@@ -50,6 +59,23 @@ type Operator struct {
 	Limit           Limit         `json:"limit_val"`
 	Offset          Limit         `json:"offset_val"`
 	All             bool          `json:"setop_all"`
+}
+
+// Uses counts the references to a CTE in the operator and below it.
+func (op *Operator) Uses(cte uint64) (uses int) {
+	if op.Type == "LOGICAL_CTE_REF" && op.CTEIndex == cte {
+		return 1
+	}
+	for _, child := range op.Children {
+		uses += child.Uses(cte)
+	}
+	return uses
+}
+
+// ColumnIndex is a column that a scan reads, or with Children, parts of it.
+type ColumnIndex struct {
+	Index    uint64            `json:"index"`
+	Children []json.RawMessage `json:"child_indexes"`
 }
 
 // Condition compares a value of each side of a join. Without Right, Left is a condition on both sides' columns.
@@ -98,6 +124,7 @@ func (q QualifiedName) Name() string {
 
 // FunctionData is what binding has added to a scan or a cast.
 type FunctionData struct {
+	Schema  string `json:"schema"`
 	Table   string `json:"table"`
 	TryCast bool   `json:"try_cast"`
 }
@@ -115,6 +142,8 @@ type Expression struct {
 	Value        Constant      `json:"value"`
 	Function     QualifiedName `json:"qname"`
 	FunctionData FunctionData  `json:"function_data"`
+	// NamedArguments name the last of the children.
+	NamedArguments []string `json:"named_arguments"`
 
 	Cases []struct {
 		When *Expression `json:"when_expr"`
@@ -150,18 +179,38 @@ type Constant struct {
 	Value json.RawMessage `json:"value"`
 }
 
+// Unscaled reads an integer, or the digits of a decimal. A large one comes in two halves.
+func (c Constant) Unscaled() (*big.Int, error) {
+	var halves struct {
+		Upper int64
+		Lower uint64
+	}
+	if !bytes.HasPrefix(c.Value, []byte("{")) {
+		err := json.Unmarshal(c.Value, &halves.Upper)
+		return big.NewInt(halves.Upper), err
+	}
+	err := json.Unmarshal(c.Value, &halves)
+	n := big.NewInt(halves.Upper)
+	return n.Lsh(n, 64).Add(n, new(big.Int).SetUint64(halves.Lower)), err
+}
+
 // Type is one of DuckDB's types.
 type Type struct {
 	ID   string `json:"id"`
 	Info struct {
-		Alias     string `json:"alias"`
-		Width     int    `json:"width"`
-		Scale     int    `json:"scale"`
-		Collation string `json:"collation"`
-		Element   *Type  `json:"child_type"`
-		Members   []struct {
-			Name string `json:"first"`
-			Type Type   `json:"second"`
-		} `json:"child_types"`
+		Alias     string   `json:"alias"`
+		Width     int      `json:"width"`
+		Scale     int      `json:"scale"`
+		Collation string   `json:"collation"`
+		Element   *Type    `json:"child_type"`
+		Members   []Member `json:"child_types"`
+		Size      int      `json:"size"`
+		Values    []string `json:"values"`
 	} `json:"type_info"`
+}
+
+// Member is a part of a struct.
+type Member struct {
+	Name string `json:"first"`
+	Type Type   `json:"second"`
 }

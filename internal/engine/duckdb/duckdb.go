@@ -68,6 +68,14 @@ func Open(o Options) (*Engine, error) {
 
 // Session opens a session with an in-memory catalog of its own.
 func (e *Engine) Session(ctx context.Context) (engine.Session, error) {
+	s, err := e.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (e *Engine) session(ctx context.Context) (*session, error) {
 	conn, err := e.db.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -87,13 +95,6 @@ func (e *Engine) Parse(ctx context.Context, statement string) (json.RawMessage, 
 	var tree []byte
 	err := e.db.QueryRowContext(ctx, "SELECT json_serialize_sql("+sqltext.Text(statement)+")::VARCHAR").Scan(&tree)
 	return tree, err
-}
-
-// Unparse implements engine.Parser.
-func (e *Engine) Unparse(ctx context.Context, tree json.RawMessage) (string, error) {
-	var statement string
-	err := e.db.QueryRowContext(ctx, "SELECT json_deserialize_sql(?::VARCHAR::JSON)", string(tree)).Scan(&statement)
-	return statement, err
 }
 
 // Close frees the engine and removes what it spilled.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	arrays "github.com/apache/arrow/go/v17/arrow/array"
@@ -48,6 +49,17 @@ func (s *session) Define(ctx context.Context, table, query string) error {
 	}
 	s.defined[strings.ToLower(table)] = table
 	return nil
+}
+
+func (s *session) SetClock(ctx context.Context, now time.Time) error {
+	return s.shadow.SetClock(ctx, now)
+}
+
+// Average divides as the translation of avg does.
+func (*session) Average(sum, count, sqlType string) string {
+	f, _ := schema.ParseField("sum", sqlType)
+	scale := "1" + strings.Repeat("0", f.Type.Scale)
+	return fmt.Sprintf("(CAST(%[1]s * %[3]s AS DOUBLE) / (%[2]s * CAST(%[3]s AS DOUBLE)))", sum, count, scale)
 }
 
 func (s *session) Adopt(ctx context.Context, statement string) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/sql/incremental"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -33,6 +34,8 @@ type BlockPlan struct {
 	Strategy string            `json:"strategy,omitempty"`
 	Reason   string            `json:"reason,omitempty"`
 	ByInput  map[string]string `json:"by_input,omitempty"`
+	// Operators is the root of the operators of the block's query.
+	Operators *incremental.Operator `json:"operators,omitempty"`
 	// Reconciles, if set, says why the next run computes the block whole.
 	Reconciles string `json:"reconciles,omitempty"`
 	// NewDelivery is set if the source holds files that the table does not reflect.
@@ -102,6 +105,7 @@ func planBlocks(ctx context.Context, r *run.Runner, planner *run.Planner, p *run
 		b := &blocks[i]
 		plan, inputs, err := planner.Block(ctx, p, b.Node, marks)
 		b.Strategy, b.Reason, b.ByInput, b.Error = plan.Strategy, plan.Reason, plan.ByInput, r.PublicError(err)
+		b.Operators = plan.Operators
 		b.Warnings = slices.Concat(plan.Warnings, r.Orphans(ctx, b.Reads...))
 		b.setPending(cmp.Or(plan.Next, &position.Decision{}), marks, inputs)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/state"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/run"
@@ -41,10 +42,12 @@ type PipelineVacuumed struct {
 	Runs      []string `json:"runs"`
 	Reports   []string `json:"reports"`
 	Manifests []string `json:"manifests"`
+	// State names the files of its queries' state, within the lake.
+	State []string `json:"state,omitempty"`
 }
 
 // VacuumLake vacuums every table that the binary's pipelines write, and removes from their folders the records
-// and reports older than keepRuns, and orphaned manifests, and from the lake abandoned scratch folders.
+// and reports older than keepRuns, and orphaned manifests, and from the lake unused state and abandoned scratch folders.
 // It goes on after a failure, and returns them all.
 func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns time.Duration) (LakeVacuumed, error) {
 	u := LakeVacuumed{Lake: r.Lake.URI(), DryRun: o.DryRun, Tables: []TableVacuumed{}, Pipelines: []PipelineVacuumed{}}
@@ -102,7 +105,42 @@ func vacuumFolder(ctx context.Context, r *run.Runner, name string, o VacuumOptio
 	if err = cmp.Or(runsErr, reportsErr, manifestsErr); err == nil && !o.DryRun {
 		err = folder.Remove(ctx, slices.Concat(manifests, reports, runs))
 	}
-	return PipelineVacuumed{Name: name, Runs: namesOf(runs), Reports: namesOf(reports), Manifests: namesOf(manifests)}, err
+	done := PipelineVacuumed{Name: name, Runs: namesOf(runs), Reports: namesOf(reports), Manifests: namesOf(manifests)}
+	if err == nil {
+		done.State, err = vacuumState(ctx, r, name, o)
+	}
+	return done, err
+}
+
+// vacuumState deletes the state that no position of the pipeline's outputs uses.
+func vacuumState(ctx context.Context, r *run.Runner, pipeline string, o VacuumOptions) (deleted []string, _ error) {
+	tables, err := r.Lake.StateTables(ctx, pipeline)
+	if err != nil {
+		return nil, err
+	}
+	grace := vacuumGrace
+	if o.Force {
+		grace = 0
+	}
+	for _, table := range tables {
+		var snap *delta.Snapshot
+		var at *position.Position
+		var id string
+		if slices.Contains(r.Pipelines[pipeline].Nodes.Writes(), table) {
+			if _, snap, err = r.Lake.Latest(ctx, table); snap != nil {
+				id = snap.Metadata.ID
+				at, err = position.Read(snap.Txns, pipeline)
+			}
+		}
+		if err != nil {
+			return deleted, err
+		}
+		files, err := state.Vacuum(ctx, r.Lake.State(pipeline, table), id, at, o.Now, grace, o.DryRun)
+		if deleted = append(deleted, files...); err != nil {
+			return deleted, err
+		}
+	}
+	return deleted, nil
 }
 
 func namesOf(files []store.Info) []string {

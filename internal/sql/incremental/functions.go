@@ -20,22 +20,6 @@ var (
 	// pureTableFunctions make rows from their arguments alone.
 	pureTableFunctions = set(`generate_series json_each json_tree range repeat repeat_row unnest`)
 
-	// orderFreeAggregates give one result for a multiset, in whatever order it comes.
-	orderFreeAggregates = set(`approx_count_distinct bit_and bit_or bit_xor bool_and bool_or count count_if count_star countif
-		histogram histogram_exact mad max median min quantile quantile_cont quantile_disc regr_count`)
-	// summingAggregates do so too, unless they add floating-point numbers.
-	summingAggregates = set(`avg decimal_average mean sum sum_no_overflow`)
-	otherAggregates   = set(`any_value approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last arg_min
-		arg_min_null arg_min_nulls_last argmax argmin array_agg bitstring_agg combine_aggr corr covar_pop covar_samp entropy favg
-		first fsum geomean geometric_mean group_concat json_group_array json_group_object json_group_structure kahan_sum kurtosis
-		kurtosis_pop last list listagg lttb max_by min_by mode product regr_avgx regr_avgy regr_intercept regr_r2 regr_slope
-		regr_sxx regr_sxy regr_syy reservoir_quantile sem skewness stddev stddev_pop stddev_samp string_agg sumkahan var_pop
-		var_samp variance variant_group_array variant_group_object wavg weighted_avg`)
-	// orderFreeRankings give rows that tie the same value.
-	orderFreeRankings = set(`cume_dist dense_rank percent_rank rank rank_dense`)
-	// expanders turn one row into several.
-	expanders = set(`generate_subscripts regexp_split_to_table unlist unnest`)
-
 	pivots = regexp.MustCompile(`(?i)\b(un)?pivot(_wider|_longer)?\b`)
 	calls  = regexp.MustCompile(`(\w+)\s*(\(?)`)
 )
@@ -56,6 +40,7 @@ func volatility(root *tree.Node) string {
 		switch {
 		case reason != "":
 		case name == "age" && (len(n.Arguments()) == 2 || len(n.Arguments()) == 1 && isMethodCall(n)):
+		case clockName(n) != "":
 		case volatileFunctions[name]:
 			reason = "the query calls " + name + "()"
 		case len(path) == 1 && clockColumns[strings.ToLower(path[0])]:
@@ -82,38 +67,7 @@ func volatileWord(statement string) string {
 	return ""
 }
 
-func isWindow(n *tree.Node) bool { return n.Class() == "WINDOW" }
-
-func isAggregate(n *tree.Node) bool {
-	name := n.Function()
-	return n.Class() == "FUNCTION" && (orderFreeAggregates[name] || summingAggregates[name] || otherAggregates[name])
-}
-
-func isStar(n *tree.Node) bool { return n.Class() == "STAR" }
-
-// perRow reports whether an expression has one value for each row of the FROM clause, and reads no relation.
-func perRow(expression *tree.Node) bool {
-	return expression != nil && !expression.Has(func(n *tree.Node) bool {
-		return isAggregate(n) || isWindow(n) || isStar(n) || n.IsSubquery() || expanders[n.Function()] ||
-			n.Class() == "POSITIONAL_REFERENCE" || n.Type() == "GROUPING_FUNCTION" || isMethodCall(n)
-	})
-}
-
 // isMethodCall reports whether a call is written x.f(), where the column x parses as a schema and so goes unseen.
 func isMethodCall(n *tree.Node) bool {
 	return n.Class() == "FUNCTION" && n.Text("schema") != "" && n.Text("schema") != "main"
-}
-
-// ownCalls returns the calls that belong to a SELECT itself, and not to a subquery of it.
-func ownCalls(query *tree.Node, match func(*tree.Node) bool) []*tree.Node {
-	var found []*tree.Node
-	for _, clause := range []string{"select_list", "having", "qualify", "modifiers"} {
-		query.Get(clause).Walk(func(n *tree.Node) bool {
-			if match(n) {
-				found = append(found, n)
-			}
-			return n.Type() != "SELECT_NODE" && n.Type() != "SET_OPERATION_NODE"
-		})
-	}
-	return found
 }

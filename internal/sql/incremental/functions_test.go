@@ -1,8 +1,6 @@
 package incremental
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,22 +25,19 @@ func TestTheFunctionListsCoverTheCatalog(t *testing.T) {
 	session, err := e.Session(t.Context())
 	require.NoError(t, err)
 	defer session.Close()
-	rows, err := engine.Sample(t.Context(), session, `SELECT DISTINCT lower(function_name), function_type, coalesce(stability, 'CONSISTENT'), macro_definition
+	rows, err := engine.Sample(t.Context(), session, `SELECT DISTINCT lower(function_name), coalesce(stability, 'CONSISTENT'), macro_definition
 		FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'macro')`, 100_000)
 	require.NoError(t, err)
 	require.Greater(t, len(rows), 500)
 	for _, row := range rows {
-		name, aggregates, volatile, expands := *row[0], *row[1] == "aggregate", *row[2] != "CONSISTENT", false
-		if row[3] != nil {
-			body, err := tree.Parse(t.Context(), e, "SELECT "+*row[3])
+		name, volatile := *row[0], *row[1] != "CONSISTENT"
+		if row[2] != nil {
+			body, err := tree.Parse(t.Context(), e, "SELECT "+*row[2])
 			require.NoError(t, err, name)
-			aggregates, volatile = len(ownCalls(body, isAggregate)) > 0, volatility(body) != ""
-			expands = len(ownCalls(body, func(n *tree.Node) bool { return expanders[n.Function()] })) > 0
+			volatile = volatility(body) != "" || clockUse(body).Reason != ""
 		}
-		assert.Equal(t, aggregates, orderFreeAggregates[name] || summingAggregates[name] || otherAggregates[name], "%s as an aggregate", name)
 		// error() is volatile only so that it is not evaluated early.
 		assert.True(t, !volatile || volatileFunctions[name] || name == "error", "%s is volatile", name)
-		assert.True(t, !expands || expanders[name], "%s makes rows", name)
 	}
 }
 
@@ -54,12 +49,12 @@ func TestVolatility(t *testing.T) {
 	} {
 		q, err := Parse(t.Context(), e, "SELECT "+expression+" FROM t", nil)
 		require.NoError(t, err)
-		assert.NotEmpty(t, q.Volatile, expression)
+		assert.NotEmpty(t, q.Unrepeatable(), expression)
 	}
 	for _, expression := range []string{"age", "t.now", "age(born, died)", "born.age(died)", "'now()'", "(SELECT max(x) FROM range(3) r(x))"} {
 		q, err := Parse(t.Context(), e, "SELECT "+expression+" FROM t", nil)
 		require.NoError(t, err)
-		assert.Empty(t, q.Volatile, expression)
+		assert.Empty(t, q.Unrepeatable(), expression)
 	}
 }
 
@@ -68,15 +63,4 @@ func TestCTEsAreNotTables(t *testing.T) {
 		SELECT (WITH c AS (FROM d) FROM c), * FROM b, c WHERE EXISTS (FROM gold.a)`, nil)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a", "bronze.b", "c", "d", "gold.a"}, q.Tables)
-}
-
-func TestCTEsThatDoubleAreNotWrittenOut(t *testing.T) {
-	ctes := []string{"c0 AS (FROM t)"}
-	for i := range 40 {
-		ctes = append(ctes, fmt.Sprintf("c%d AS (FROM c%d UNION ALL FROM c%d)", i+1, i, i))
-	}
-	q, err := Parse(t.Context(), open(t), "WITH "+strings.Join(ctes, ", ")+" FROM c40", nil)
-	require.NoError(t, err)
-	_, obstacle := q.flatten()
-	assert.Contains(t, obstacle, "too often")
 }

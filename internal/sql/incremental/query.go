@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,6 @@ import (
 	"github.com/atlas/atlas/internal/sql/tree"
 )
 
-// maxInlined bounds the copies of CTEs, which can double with each one that reads another twice.
-const maxInlined = 200
-
 // Query is a parsed statement.
 type Query struct {
 	SQL string
@@ -22,6 +20,8 @@ type Query struct {
 	Tables []string
 	// Volatile, if set, says why it can give other rows from the same tables.
 	Volatile string
+	// Clock says whether it reads the clock in a way that can be fixed for a run. Any other way is Volatile.
+	Clock ClockUse
 
 	// tree is nil for a statement that has none.
 	tree *tree.Node
@@ -40,7 +40,7 @@ func Parse(ctx context.Context, parser engine.Parser, statement string, from []s
 	case errors.Is(err, tree.ErrNoTree):
 		q.Volatile, err = volatileWord(statement), nil
 	case err == nil:
-		q.Volatile = volatility(q.tree)
+		q.Volatile, q.Clock = volatility(q.tree), clockUse(q.tree)
 		visitTables(q.tree, nil, func(ref, cte *tree.Node) {
 			if cte != nil {
 				return
@@ -55,6 +55,9 @@ func Parse(ctx context.Context, parser engine.Parser, statement string, from []s
 	q.Tables = slices.Compact(q.Tables)
 	return q, err
 }
+
+// Unrepeatable says why the statement can give other rows from the same tables at another time, or returns "".
+func (q *Query) Unrepeatable() string { return cmp.Or(q.Volatile, q.Clock.Reason) }
 
 // HasTree reports whether the statement's columns can be known without its inputs' rows.
 func (q *Query) HasTree() bool { return q.tree != nil }
@@ -108,67 +111,4 @@ func visitTables(n *tree.Node, ctes map[string]*tree.Node, visit func(ref, cte *
 			visitTables(child, ctes, visit)
 		}
 	}
-}
-
-// flatten returns the tree with each CTE written out where it is used, and no column qualified by a layer.
-// If it cannot, it says why.
-func (q *Query) flatten() (*tree.Node, string) {
-	switch {
-	case q.tree == nil:
-		return nil, "a PIVOT takes its columns from the data"
-	case q.tree.Has(func(n *tree.Node) bool { return n.Type() == "RECURSIVE_CTE_NODE" }):
-		return nil, "the query has a recursive CTE"
-	case q.tree.Has(func(n *tree.Node) bool { return n.Class() == "COLLATE" }):
-		return nil, "the query compares text under a collation"
-	}
-	root := q.tree.Clone()
-	copies := 0
-	sizes := map[*tree.Node]int{}
-	visitTables(root, nil, func(ref, cte *tree.Node) {
-		if cte == nil || copies > maxInlined {
-			return
-		}
-		if sizes[cte] == 0 {
-			sizes[cte] = 1
-			cte.Walk(func(n *tree.Node) bool {
-				if n.IsDerivedTable() {
-					sizes[cte]++
-				}
-				return true
-			})
-		}
-		copies += sizes[cte]
-		columns, declared := ref.Texts("column_name_alias"), cte.Texts("aliases")
-		columns = append(columns, declared[min(len(columns), len(declared)):]...)
-		ref.Become(tree.DerivedTable(cte.Get("query_node").Clone(), aliasOf(ref), columns))
-	})
-	if copies > maxInlined {
-		return nil, "the query's CTEs read each other too often to be written out"
-	}
-	var obstacle string
-	root.Walk(func(n *tree.Node) bool {
-		if n.Get("cte_map") != nil {
-			n.Get("cte_map").Set("map", tree.List())
-		}
-		if path := n.ColumnPath(); len(path) > 2 && slices.Contains(q.Tables, strings.ToLower(path[0]+"."+path[1])) {
-			if root.Has(func(ref *tree.Node) bool {
-				return ref.Class() == "" && strings.EqualFold(aliasOf(ref), path[1]) && !strings.EqualFold(tableName(ref), path[0]+"."+path[1])
-			}) {
-				obstacle = fmt.Sprintf("two of the query's tables go by the name %s, and need aliases", path[1])
-			}
-			n.Set("column_names", tree.Strings(path[1:]...))
-		}
-		return true
-	})
-	if obstacle != "" {
-		return nil, obstacle
-	}
-	return root, ""
-}
-
-func aliasOf(ref *tree.Node) string {
-	if alias := ref.Text("alias"); alias != "" {
-		return alias
-	}
-	return ref.Text("table_name")
 }

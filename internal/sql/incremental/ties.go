@@ -5,13 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/sql/tree"
 )
-
-// choosers pick rows, or line them up, by an order. Windows that count rows do so too.
-var choosers = set(`any_value approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last
-	argmax argmin array_agg first first_value group_concat json_group_array json_group_object lag last last_value lead list listagg
-	max_by min_by mode nth_value ntile row_number string_agg variant_group_array variant_group_object`)
 
 // Ties names the parts of the query that can give other rows each time, where rows are equal in the order that they use.
 func (q *Query) Ties() (parts []string) {
@@ -20,9 +16,9 @@ func (q *Query) Ties() (parts []string) {
 	}
 	q.tree.Walk(func(n *tree.Node) bool {
 		switch name := n.Function(); {
-		case (isWindow(n) || isAggregate(n)) && choosers[name]:
+		case plan.Chooses(name):
 			parts = append(parts, name+"()")
-		case isWindow(n) && countsRows(n) && !orderFreeRankings[name]:
+		case n.Class() == "WINDOW" && countsRows(n) && !plan.Ranks(name):
 			parts = append(parts, name+"() over a frame of ROWS")
 		case strings.HasPrefix(n.Type(), "LIMIT"):
 			parts = append(parts, "LIMIT")
@@ -43,7 +39,7 @@ var choosingWords = regexp.MustCompile(`(?i)\b(limit|offset|distinct\s+on|asof\s
 // TiesInText is Ties for a statement without a syntax tree. It may name a word in a string or a comment too.
 func TiesInText(statement string) (parts []string) {
 	for _, match := range calls.FindAllStringSubmatch(strings.ToLower(statement), -1) {
-		if name := match[1]; match[2] != "" && (choosers[name] || name == "collect_list" || name == "collect_set") {
+		if name := match[1]; match[2] != "" && (plan.Chooses(name) || name == "collect_list" || name == "collect_set") {
 			parts = append(parts, name+"()")
 		}
 	}

@@ -1,14 +1,11 @@
-// Package tree reads and edits DuckDB's syntax trees, which it keeps as generic JSON so that
-// syntax it knows nothing about survives an edit.
+// Package tree reads DuckDB's syntax trees, which it keeps as generic JSON. They tell what a statement
+// mentions before the columns of its tables are known.
 package tree
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // Node is a JSON value. A nil *Node is null, and every method that reads accepts one.
@@ -19,31 +16,6 @@ type Node struct {
 	scalar string
 }
 
-// Fields are the members of an object.
-type Fields = map[string]*Node
-
-// Object returns an object.
-func Object(fields Fields) *Node { return &Node{fields: fields} }
-
-// List returns an array.
-func List(items ...*Node) *Node { return &Node{items: append([]*Node{}, items...)} }
-
-// String returns a string.
-func String(text string) *Node {
-	encoded, _ := json.Marshal(text)
-	return &Node{scalar: string(encoded)}
-}
-
-// Strings returns an array of strings.
-func Strings(texts ...string) *Node {
-	list := List()
-	for _, text := range texts {
-		list.items = append(list.items, String(text))
-	}
-	return list
-}
-
-// decode leaves out source locations, so that equal syntax gives equal trees.
 func decode(d *json.Decoder) (*Node, error) {
 	token, err := d.Token()
 	if err != nil {
@@ -57,9 +29,9 @@ func decode(d *json.Decoder) (*Node, error) {
 		encoded, err := json.Marshal(token)
 		return &Node{scalar: string(encoded)}, err
 	}
-	n := List()
+	n := &Node{}
 	if token == json.Delim('{') {
-		n = Object(Fields{})
+		n.fields = map[string]*Node{}
 	}
 	for d.More() {
 		var key json.Token
@@ -74,47 +46,12 @@ func decode(d *json.Decoder) (*Node, error) {
 		}
 		if name, ok := key.(string); !ok {
 			n.items = append(n.items, child)
-		} else if !strings.HasPrefix(name, "query_location") {
+		} else {
 			n.fields[name] = child
 		}
 	}
 	_, err = d.Token()
 	return n, err
-}
-
-// JSON encodes the tree. Equal trees have equal encodings.
-func (n *Node) JSON() string {
-	var out bytes.Buffer
-	n.encode(&out)
-	return out.String()
-}
-
-func (n *Node) encode(out *bytes.Buffer) {
-	switch {
-	case n == nil:
-		out.WriteString("null")
-	case n.scalar != "":
-		out.WriteString(n.scalar)
-	case n.fields != nil:
-		out.WriteByte('{')
-		for i, key := range slices.Sorted(maps.Keys(n.fields)) {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			fmt.Fprintf(out, "%q:", key)
-			n.fields[key].encode(out)
-		}
-		out.WriteByte('}')
-	default:
-		out.WriteByte('[')
-		for i, item := range n.items {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			item.encode(out)
-		}
-		out.WriteByte(']')
-	}
 }
 
 // Get follows a path of members.
@@ -127,15 +64,6 @@ func (n *Node) Get(path ...string) *Node {
 	}
 	return n
 }
-
-// Set replaces a member of an object, and returns the object.
-func (n *Node) Set(key string, value *Node) *Node {
-	n.fields[key] = value
-	return n
-}
-
-// Become gives the node another's content, in every tree that holds it.
-func (n *Node) Become(other *Node) { *n = *other }
 
 // Text returns the string at a path, or "".
 func (n *Node) Text(path ...string) string {
@@ -199,23 +127,4 @@ func (n *Node) Has(match func(*Node) bool) bool {
 		return !found
 	})
 	return found
-}
-
-// Clone returns a copy that shares no object or array with the original.
-func (n *Node) Clone() *Node {
-	if n == nil || n.scalar != "" {
-		return n
-	}
-	if n.fields != nil {
-		fields := make(Fields, len(n.fields))
-		for key, child := range n.fields {
-			fields[key] = child.Clone()
-		}
-		return Object(fields)
-	}
-	list := List(n.items...)
-	for i, item := range list.items {
-		list.items[i] = item.Clone()
-	}
-	return list
 }

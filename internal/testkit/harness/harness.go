@@ -37,7 +37,7 @@ func New(tb testing.TB, pipelines ...pipeline.Pipeline) *Lake {
 	dir := tb.TempDir()
 	l := &Lake{
 		tb: tb, URI: filepath.Join(dir, "lake"), Source: filepath.Join(dir, "source"), Pipelines: pipelines,
-		Env: map[string]string{"ATLAS_CACHE": filepath.Join(dir, "cache"), "ATLAS_SCRATCH": dir},
+		Env: map[string]string{"ATLAS_CACHE": filepath.Join(dir, "cache"), "ATLAS_SCRATCH": dir, "ATLAS_DERIVE": "always"},
 	}
 	require.NoError(tb, os.Mkdir(l.Source, 0o777))
 	return l

@@ -1,0 +1,178 @@
+package incremental
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/sql/plan"
+	"github.com/atlas/atlas/internal/table"
+)
+
+// stateFormat is part of each state's name. Change it with the meaning of what an operator stores.
+const stateFormat = "1"
+
+// Store holds the operators' state as it was at the output's position.
+type Store interface {
+	// Open returns nil if there is no state of that name.
+	Open(ctx context.Context, name string) (*Stored, error)
+}
+
+// weightColumn is the last of a stored state: 1 for a row that was added, and -1 for one that was removed.
+const weightColumn = "weight"
+
+// Stored is a state in a Store.
+type Stored struct {
+	// Netted is set if no row has the weight -1.
+	Netted bool
+	// Rows may leave out rows that do not meet the restrictions.
+	Rows func(ctx context.Context, restrictions []table.Restriction) (string, error)
+}
+
+// Update is what to do to a state once the output has its change.
+type Update struct {
+	Name    string
+	Columns schema.Schema
+	// Added, unless the state was built in this run, is a query for about Count rows to add to it.
+	Added string
+	Count int64
+	// All returns a query for rows to replace it with, which are netted and in order.
+	All func() (string, error)
+}
+
+// state is what an operator remembers. It is a cache: build computes it from the inputs' old rows.
+type state struct {
+	owner   operator
+	name    string
+	columns []plan.Column
+	keys    []plan.Column
+	build   func(e *evaluation) relation
+	// holds says what it is, for people.
+	holds string
+}
+
+func keep(owner operator, holds string, columns, keys []plan.Column, build func(*evaluation) relation) {
+	f := owner.about()
+	f.state = &state{owner: owner, name: digest(stateFormat+f.signature+holds+labels(columns), columns), columns: columns, keys: keys, build: build, holds: holds}
+}
+
+// content is a state in one evaluation.
+type content struct {
+	// Either stored is set, or built is a query for the rows.
+	stored *Stored
+	built  string
+	change delta
+}
+
+// field returns the column that stores one of a state. A simple value that Delta has no type for is stored as text.
+func field(c plan.Column) (schema.Field, bool) {
+	if f, err := schema.ParseField(c.Name(), c.Type); err == nil {
+		return f, !strings.Contains(c.Type, `"NULL"`) || f.Type.Kind == schema.String
+	}
+	return schema.Field{Name: c.Name(), Type: schema.Of(schema.String)}, !strings.ContainsAny(c.Type, "([")
+}
+
+func storable(columns []plan.Column) bool {
+	return !slices.ContainsFunc(columns, func(c plan.Column) bool {
+		_, ok := field(c)
+		return !ok
+	})
+}
+
+// native reports whether a table stores the column with its own type.
+func native(d engine.Dialect, c plan.Column) bool {
+	f, _ := field(c)
+	return d.TypeName(f.Type) == c.Type || f.Type.Kind == schema.Timestamp
+}
+
+func (s *state) open(e *evaluation) *content {
+	if c := e.states[s]; c != nil {
+		return c
+	}
+	c := &content{}
+	if e.states[s] = c; !e.running() {
+		e.cost += openCost
+		return c
+	}
+	var err error
+	if c.stored, err = e.store.Open(e.ctx, s.name); c.stored == nil && err == nil {
+		e.building++
+		c.built = s.build(e).sql
+		e.building--
+	}
+	e.fail(err)
+	return c
+}
+
+// rows returns the rows that pass the filters.
+func (s *state) rows(e *evaluation, when moment, filters []filter) string {
+	if when == after {
+		e.change(s.owner)
+	}
+	c := s.open(e)
+	if !e.running() {
+		e.cost += scanCost + e.size(s.owner)*filteredShare
+		return empty(s.columns)
+	}
+	old := delta{sql: weighed(s.columns, c.built, 1), netted: true}
+	if c.stored != nil {
+		rows, err := c.stored.Rows(e.ctx, restrictions(filters, func(c plan.Column) string {
+			if !native(e.session, c) {
+				return ""
+			}
+			return c.Name()
+		}))
+		e.fail(err)
+		old = delta{sql: s.decoded(e.session, rows), netted: c.stored.Netted}
+	}
+	if when == after && !c.change.none() {
+		old = sum(s.columns, old, c.change)
+	}
+	if old.sql = apply(old.sql, filters); !old.netted {
+		old.sql = netted(s.columns, old.sql)
+	}
+	return fmt.Sprintf("%s WHERE CASE WHEN %s > 0 THEN TRUE ELSE error('state lacks a row that it removes') END", plan.Select(plan.Names(s.columns), old.sql), engine.Weight)
+}
+
+func (s *state) put(e *evaluation, d delta) {
+	if s.open(e).change = d; !d.none() {
+		e.cost += saveCost
+	}
+}
+
+func (s *state) decoded(d engine.Dialect, rows string) string {
+	return plan.Select(append(sqltext.Map(s.columns, func(c plan.Column) string {
+		if c.Type == `"NULL"` {
+			return "NULL AS " + c.Name()
+		}
+		f, _ := field(c)
+		return fmt.Sprintf("CAST(%s AS %s) AS %s", d.Exposed(f), c.Type, c.Name())
+	}), weightColumn+" AS "+engine.Weight), rows)
+}
+
+// update returns what to store, and reports whether there is anything.
+func (s *state) update(e *evaluation) (Update, bool) {
+	c := e.states[s]
+	if c == nil || c.stored != nil && c.change.none() {
+		return Update{}, false
+	}
+	u := Update{Name: s.name, Count: int64(c.change.rows)}
+	var items []string
+	for _, column := range s.columns {
+		f, _ := field(column)
+		u.Columns, items = append(u.Columns, f), append(items, e.session.Stored(engine.Column{Name: f.Name, Type: column.Type}, f)+" AS "+f.Name)
+	}
+	u.Columns, items = append(u.Columns, schema.Field{Name: weightColumn, Type: schema.Of(schema.Long)}), append(items, engine.Weight+" AS "+weightColumn)
+	if c.stored != nil {
+		u.Added = plan.Select(items, c.change.sql)
+	}
+	u.All = func() (string, error) {
+		order := sqltext.Map(s.keys, func(c plan.Column) plan.Order { return plan.Order{Value: c.Ref(), Direction: "ASC NULLS LAST"} })
+		return plan.Select(items, weighed(s.columns, s.rows(e, after, nil), 1)) + plan.OrderBy(order), e.err
+	}
+	return u, true
+}
