@@ -1,16 +1,16 @@
 package transform_test
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,14 +20,10 @@ import (
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
 	"github.com/atlas/atlas/internal/protocol/schedule"
-	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/pipeline"
 )
-
-// The last base table has no key, and holds duplicates.
-var baseTables = []string{"t.a", "t.b", "t.c"}
 
 func setting(t *testing.T, name string, fallback uint64) uint64 {
 	t.Helper()
@@ -45,222 +41,266 @@ func TestCDCEqualsBatch(t *testing.T) {
 }
 
 // TestCDCEqualsBatchOnSpark runs ATLAS_SPARK_HISTORIES of them. DuckDB edits the inputs, and says what the output must be.
-// The default seeds take the strategies totals, keys, rows and join.
 func TestCDCEqualsBatchOnSpark(t *testing.T) {
-	runHistories(t, sparktest.Address(t), setting(t, "ATLAS_SEED", 6), setting(t, "ATLAS_SPARK_HISTORIES", 4))
+	runHistories(t, sparktest.Address(t), setting(t, "ATLAS_SEED", 1), setting(t, "ATLAS_SPARK_HISTORIES", 4))
+}
+
+// TestGeneratedQueriesHaveOneAnswer gives the oracle the first rows of each history in two orders.
+func TestGeneratedQueriesHaveOneAnswer(t *testing.T) {
+	o, first := newOracle(t), setting(t, "ATLAS_SEED", 1)
+	o.setClock(firstClock)
+	for seed := first; seed < first+setting(t, "ATLAS_HISTORIES", 40); seed++ {
+		t.Run(fmt.Sprintf("seed %d", seed), func(t *testing.T) {
+			h := newHistory(t, o, schedule.DuckDB, seed)
+			var answers []answer
+			for _, order := range []string{"ASC", "DESC"} {
+				for name, m := range h.models {
+					h.oracle.exec(fmt.Sprintf("CREATE OR REPLACE TABLE %s AS %s ORDER BY hash(id, k, s, v, f::VARCHAR, d) %s", name, m.sql(), order))
+				}
+				answers = append(answers, h.oracle.ask(h.query.sql))
+			}
+			require.Empty(t, answers[0].difference(answers[1].lines), h.query.sql)
+		})
+	}
+}
+
+// tally counts the rounds in which an input or the clock changed.
+type tally struct {
+	rounds, incremental int
+	reasons             map[string]int
 }
 
 func runHistories(t *testing.T, engine string, first, count uint64) {
-	used := map[string]int{}
+	o, total := newOracle(t), &tally{reasons: map[string]int{}}
 	for seed := first; seed < first+count; seed++ {
-		t.Run(fmt.Sprintf("seed %d", seed), func(t *testing.T) { runHistory(t, engine, seed, used) })
+		t.Run(fmt.Sprintf("seed %d", seed), func(t *testing.T) { newHistory(t, o, engine, seed).run(total) })
 	}
-	t.Logf("%d histories, with runs by strategy: %v", count, used)
+	t.Logf("%d histories: %d of %d rounds with a change were incremental", count, total.incremental, total.rounds)
+	for _, reason := range slices.Sorted(maps.Keys(total.reasons)) {
+		t.Logf("%5d reconciled: %s", total.reasons[reason], reason)
+	}
+	// The share of a few histories says nothing.
+	if total.rounds >= 50 {
+		require.GreaterOrEqual(t, 100*total.incremental/total.rounds, 70, "the percentage of incremental rounds")
+	}
 }
 
-// row holds the SQL of the values of id, k, s and v.
-type row [4]string
-
-// history is a lake, and what its base tables should hold.
+// history is a query, a lake, and what its base tables should hold.
 type history struct {
 	*rand.Rand
 	t      *testing.T
+	seed   uint64
 	engine string
-	runner *run.Runner
-	ws     *table.Workspace
+	query  query
+	oracle oracle
+	models map[string]*model
 	decls  map[string]pipeline.Table
-	rows   map[string][]row
+	now    time.Time
+
+	harness *harness.Lake
+	lake    openLake
+	state   *stateFolder
+	// disturbed is set once the state's files were changed. From then on each step has a new runner, which remembers none of them.
+	disturbed bool
+	// output holds the rows of the output at its last check.
+	output []string
+	// events are printed if the history fails.
+	events []string
 }
 
-func runHistory(t *testing.T, engine string, seed uint64, used map[string]int) {
-	h := &history{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, engine: engine, decls: map[string]pipeline.Table{}, rows: map[string][]row{}}
-	q := generate(h.Rand)
+func newHistory(t *testing.T, o oracle, engine string, seed uint64) *history {
+	h := &history{
+		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, seed: seed, engine: engine, oracle: oracle{tb: t, db: o.db},
+		models: map[string]*model{}, decls: map[string]pipeline.Table{}, now: firstClock,
+	}
+	h.query = generate(h.Rand, engine != schedule.DuckDB)
+	for _, name := range h.query.tables {
+		h.models[name] = newModel(h.Rand, name, h.query.large)
+	}
+	return h
+}
+
+func (h *history) run(total *tally) {
 	into := pipeline.Table{Name: "out.cdc", DeletionVectors: h.IntN(2) == 0}
 	if h.IntN(3) > 0 {
-		into.Key = q.key
+		into.Key = h.query.key
 	}
-	l := harness.New(t,
-		pipeline.Pipeline{Name: "cdc", Blocks: []pipeline.Block{blocks.Transform{SQL: q.sql, Into: into}}},
-		pipeline.Pipeline{Name: "batch", Blocks: []pipeline.Block{blocks.Transform{SQL: q.sql, Into: pipeline.Table{Name: "out.batch"}}}})
 	defer func() {
-		if t.Failed() {
-			t.Logf("into %+v\n%s\n%v", into, q.sql, h.rows)
+		if h.t.Failed() {
+			h.t.Logf("ATLAS_SEED=%d, into %+v\n%s\n%s", h.seed, into, h.query.sql, strings.Join(h.events, "\n"))
 		}
 	}()
-	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
-		return r.InWorkspace(t.Context(), func(ws *table.Workspace) error {
-			h.runner, h.ws = r, ws
-			h.play(t.Context(), q, used)
-			return nil
-		})
-	}))
+	h.harness = harness.New(h.t,
+		pipeline.Pipeline{Name: "cdc", Blocks: []pipeline.Block{blocks.Transform{SQL: h.query.sql, Into: into}}},
+		pipeline.Pipeline{Name: "batch", Blocks: []pipeline.Block{blocks.Transform{SQL: h.query.sql, Into: pipeline.Table{Name: "out.batch"}}}})
+	h.harness.Env["ATLAS_DERIVE"] = "always"
+	// The state has random numbers of its own, so that a seed's rows do not depend on which files the planner writes.
+	h.state = &stateFolder{t: h.t, random: rand.New(rand.NewPCG(h.seed, 1)), path: filepath.Join(h.harness.URI, "state", "cdc", into.Name)}
+	withOpenLake(h.t, h.harness, schedule.Options{}, func(l openLake) {
+		h.lake = l
+		h.play(total)
+	})
 }
 
-func (h *history) play(ctx context.Context, q query, used map[string]int) {
-	const rounds = 2
-	for _, name := range q.tables() {
-		h.create(ctx, name)
+func (h *history) record(format string, args ...any) {
+	h.events = append(h.events, fmt.Sprintf(format, args...))
+}
+
+func (h *history) play(total *tally) {
+	const rounds = 3
+	for _, name := range h.query.tables {
+		h.create(name)
 	}
-	require.Equal(h.t, "reconcile", h.step(ctx, "cdc", "out.cdc").Strategy)
-	before := h.check(ctx, q)
-	for range rounds {
-		var changed []string
-		for _, name := range q.tables() {
-			if was := h.values(name); len(q.costs) == 1 || h.IntN(3) > 0 {
-				if h.edit(ctx, name); h.values(name) != was {
-					changed = append(changed, name)
-				}
-			}
+	require.Equal(h.t, "reconcile", h.step("cdc", false).Strategy)
+	h.check()
+	for round := 1; round <= rounds; round++ {
+		h.record("round %d", round)
+		if round > 1 {
+			h.disturb()
 		}
-		result := h.step(ctx, "cdc", "out.cdc")
-		used[result.Strategy]++
-		gaveUp := q.finisher != "" && (strings.HasPrefix(result.Reason, "a row left the first") || strings.HasPrefix(result.Reason, "a sum came to zero"))
-		if !gaveUp {
-			require.Equal(h.t, q.strategy(changed), result.Strategy, "%v changed: %s", changed, result.Reason)
-		}
-		require.NotContains(h.t, result.Reason, "failed")
-		after := h.check(ctx, q)
-		h.checkFeed(ctx, result.Outputs[0], before, after)
-		before = after
+		h.state.remember()
+		h.round(total)
+	}
+	if h.seed%10 == 0 {
+		h.step("batch", true)
+		require.Empty(h.t, h.oracle.ask(h.query.sql).difference(h.lake.stored("out.batch")), "the batch pipeline")
 	}
 }
 
-func (h *history) step(ctx context.Context, name, block string) schedule.Result {
-	options := schedule.Options{Batch: name == "batch", Engines: []string{h.engine}}
-	response, err := h.runner.Execute(ctx, schedule.Request{Step: schedule.Block, Pipeline: name, Block: block, Options: options})
-	require.NoError(h.t, errors.Join(err, response.Error.Err()))
-	require.Equal(h.t, h.engine, cmp.Or(response.Result.Engine, schedule.DuckDB))
-	return *response.Result
-}
+func (h *history) round(total *tally) {
+	edited := h.editSome()
+	hours := pick(h.Rand, []time.Duration{0, 1, 19, 24, 72, -24})
+	h.now = h.now.Add(hours * time.Hour)
+	result := h.step("cdc", false)
+	before := h.output
+	h.check()
+	h.checkFeed(result.Outputs[0], before)
 
-func (h *history) open(ctx context.Context, name string) harness.Table {
-	log, err := h.runner.Lake.Table(ctx, name)
-	require.NoError(h.t, err)
-	latest, err := log.Latest(ctx)
-	if !errors.Is(err, delta.ErrNoTable) {
-		require.NoError(h.t, err)
+	switch {
+	case result.Strategy == "unchanged":
+		require.Equal(h.t, before, h.output)
+	case !edited && !h.query.mayReadClock():
+		require.Fail(h.t, "nothing changed, yet the strategy is "+result.Strategy)
+	case h.query.rowwise:
+		require.Equal(h.t, "rows", result.Strategy)
 	}
-	return harness.Table{Table: h.ws.Open(name, log), Workspace: h.ws, Latest: latest}
-}
-
-func (h *history) lines(ctx context.Context, query string, err error) []string {
-	require.NoError(h.t, err)
-	lines, err := harness.Lines(ctx, h.ws.Session, query)
-	require.NoError(h.t, err)
-	return lines
-}
-
-func (h *history) stored(ctx context.Context, name string) []string {
-	t := h.open(ctx, name)
-	rows, err := t.Rows(ctx, t.Latest)
-	return h.lines(ctx, rows, err)
-}
-
-// check compares the CDC output with a batch run's, and with the query over the model, which no Delta table has held.
-func (h *history) check(ctx context.Context, q query) []string {
-	for _, name := range q.tables() {
-		require.NoError(h.t, h.ws.Session.Define(ctx, name, h.values(name)))
+	if result.Strategy == "unchanged" {
+		return
 	}
-	want := h.lines(ctx, q.sql, nil)
-	require.Equal(h.t, want, h.stored(ctx, "out.cdc"))
-	h.step(ctx, "batch", "out.batch")
-	require.Equal(h.t, want, h.stored(ctx, "out.batch"))
-	return want
+	total.rounds++
+	if incremental(result) {
+		total.incremental++
+		return
+	}
+	require.Equal(h.t, "reconcile", result.Strategy)
+	require.NotEmpty(h.t, result.Reason)
+	total.reasons[result.Reason]++
+}
+
+// disturb does, half of the time, what can happen to the state between two runs.
+func (h *history) disturb() {
+	var event string
+	switch h.IntN(12) {
+	case 0:
+		event = h.state.remove()
+	case 1, 2:
+		event = h.state.restore()
+	case 3, 4:
+		event = h.state.damage()
+	case 5:
+		h.editSome()
+		h.step("cdc", true)
+		h.check()
+	}
+	if event != "" {
+		h.disturbed = true
+		h.record("%s", event)
+	}
+}
+
+func (h *history) step(name string, batch bool) (result schedule.Result) {
+	options := schedule.Options{Batch: batch, Engines: []string{h.engine}}
+	h.record("%s run of the pipeline %s at %s", options.Mode(), name, h.now.Format(time.RFC3339))
+	step := func(l openLake) { result = l.step(name, "out."+name, options, h.now) }
+	if h.disturbed {
+		withOpenLake(h.t, h.harness, schedule.Options{}, step)
+	} else {
+		step(h.lake)
+	}
+	h.record("  %s %q %q", result.Strategy, result.Reason, result.Notes)
+	return result
+}
+
+// check compares the output with the query over the models, which no Delta table has held.
+func (h *history) check() {
+	if h.query.mayReadClock() {
+		h.oracle.setClock(h.now)
+	}
+	h.output = h.lake.stored("out.cdc")
+	difference := h.oracle.ask(h.query.sql).difference(h.output)
+	if difference == "" {
+		return
+	}
+	for _, name := range h.query.tables {
+		require.Empty(h.t, h.oracle.ask("FROM "+name).difference(h.lake.stored(name)), "the input %s was stored wrongly", name)
+	}
+	require.Fail(h.t, "the output is wrong", difference)
 }
 
 // checkFeed requires that the feed holds the rows that differ between two versions, and no others.
-func (h *history) checkFeed(ctx context.Context, out schedule.Output, before, after []string) {
+func (h *history) checkFeed(out schedule.Output, before []string) {
 	want := []string{}
-	for _, line := range without(after, before) {
+	for _, line := range without(h.output, before) {
 		want = append(want, "+|"+line)
 	}
-	for _, line := range without(before, after) {
+	for _, line := range without(before, h.output) {
 		want = append(want, "-|"+line)
 	}
-	feed, err := h.open(ctx, "out.cdc").Feed(ctx, out.Before+1, out.Version)
-	require.Equal(h.t, want, h.lines(ctx, fmt.Sprintf("SELECT CASE WHEN _change_type IN ('insert', 'update_postimage') THEN '+' ELSE '-' END, %s FROM (%s)",
-		sqltext.Names(feed.Schema.Names()), feed.SQL), err))
+	feed, err := h.lake.table("out.cdc").Feed(h.t.Context(), out.Before+1, out.Version)
+	require.NoError(h.t, err)
+	require.Equal(h.t, want, h.lake.lines(fmt.Sprintf("SELECT CASE WHEN _change_type IN ('insert', 'update_postimage') THEN '+' ELSE '-' END, %s FROM (%s)",
+		sqltext.Names(feed.Schema.Names()), feed.SQL)), "the change feed")
 	require.EqualValues(h.t, len(want), out.Inserted+2*out.Updated+out.Deleted)
 }
 
-func without(lines, others []string) []string {
-	left := slices.Clone(lines)
-	for _, line := range others {
-		if i, found := slices.BinarySearch(left, line); found {
-			left = slices.Delete(left, i, i+1)
-		}
-	}
-	return left
-}
-
-func (h *history) values(name string) string {
-	tuples := []string{"(0, 0, '', 0, FALSE)"}
-	for _, r := range h.rows[name] {
-		tuples = append(tuples, "("+strings.Join(r[:], ", ")+", TRUE)")
-	}
-	slices.Sort(tuples)
-	return "SELECT id::BIGINT AS id, k::INTEGER AS k, s, v::BIGINT AS v FROM (VALUES " + strings.Join(tuples, ", ") + ") t(id, k, s, v, real) WHERE real"
-}
-
-func (h *history) value(column int) string {
-	switch {
-	case h.IntN(7) == 0:
-		return "NULL"
-	case column == 2:
-		return []string{"'a'", "'b'", "'A'"}[h.IntN(3)]
-	default:
-		return strconv.Itoa(h.IntN([]int{12, 4, 0, 6}[column]))
-	}
-}
-
-// add appends a row, unless that would repeat a key.
-func (h *history) add(name string, r row) {
-	if h.decls[name].Key == nil || !slices.ContainsFunc(h.rows[name], func(other row) bool { return other[0] == r[0] }) {
-		h.rows[name] = append(h.rows[name], r)
-	}
-}
-
-func (h *history) insert(name string) {
-	h.add(name, row{h.value(0), h.value(1), h.value(2), h.value(3)})
-}
-
-func (h *history) create(ctx context.Context, name string) {
-	decl := pipeline.Table{Name: name, DeletionVectors: h.IntN(2) == 0, PartitionBy: [][]string{nil, nil, {"k"}, {"s"}}[h.IntN(4)]}
-	if name != baseTables[len(baseTables)-1] {
+func (h *history) create(name string) {
+	decl := pipeline.Table{Name: name, DeletionVectors: h.IntN(2) == 0, PartitionBy: pick(h.Rand, [][]string{nil, nil, nil, {"k"}, {"s"}})}
+	if h.models[name].keyed {
 		decl.Key = []string{"id"}
 	}
 	h.decls[name] = decl
-	for range h.IntN(11) {
-		h.insert(name)
-	}
-	require.NoError(h.t, h.open(ctx, name).Put(ctx, decl, h.values(name), false))
+	h.record("%+v", decl)
+	h.put(name, false)
 }
 
-// edit makes a commit or two: inserts, deletes, duplicates and updates, of keys too, merged or overwritten, and compactions.
-func (h *history) edit(ctx context.Context, name string) {
-	for range 1 + h.IntN(4)/3 {
-		for range 1 + h.IntN(4) {
-			rows := h.rows[name]
-			if len(rows) == 0 || h.IntN(3) == 0 {
-				h.insert(name)
-				continue
-			}
-			at, action := h.IntN(len(rows)), h.IntN(7)
-			r := rows[at]
-			if action > 0 {
-				h.rows[name] = slices.Delete(rows, at, at+1)
-			}
-			if action > 2 {
-				r[action-3] = h.value(action - 3)
-			}
-			if action == 0 || action > 2 {
-				h.add(name, r)
-			}
+// put makes a base table equal to its model, in the lake and in the oracle.
+func (h *history) put(name string, overwrite bool) {
+	m := h.models[name]
+	h.record("%s = %v", name, m.rows)
+	require.NoError(h.t, h.lake.table(name).Put(h.t.Context(), h.decls[name], m.sql(), overwrite))
+	h.oracle.exec(fmt.Sprintf("CREATE OR REPLACE TABLE %s AS %s", name, m.sql()))
+}
+
+// editSome edits most of the base tables, and reports whether the rows of any differ.
+func (h *history) editSome() (edited bool) {
+	for _, name := range h.query.tables {
+		if h.IntN(4) > 0 {
+			was := h.models[name].sql()
+			h.edit(name)
+			edited = edited || h.models[name].sql() != was
 		}
-		require.NoError(h.t, h.open(ctx, name).Put(ctx, h.decls[name], h.values(name), h.IntN(4) == 0))
-		if h.IntN(5) == 0 {
-			t := h.open(ctx, name)
-			_, err := t.Compact(ctx, t.Latest, table.Thorough, func(delta.File) bool { return true })
+	}
+	return edited
+}
+
+// edit makes a commit or two, merged or overwritten, and compactions.
+func (h *history) edit(name string) {
+	for range 1 + h.IntN(5)/4 {
+		h.models[name].edit()
+		h.put(name, h.IntN(4) == 0)
+		if h.IntN(6) == 0 {
+			t := h.lake.table(name)
+			_, err := t.Compact(h.t.Context(), t.Latest, table.Thorough, func(delta.File) bool { return true })
 			require.NoError(h.t, err)
 		}
 	}
