@@ -3,17 +3,21 @@ package transform_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/pipeline"
 )
 
 // firstClock is the time of a test's first run.
@@ -43,11 +47,11 @@ func (l openLake) in(tb testing.TB) openLake {
 }
 
 // step runs one block, as part of a run that started at the given time.
-func (l openLake) step(pipeline, block string, options schedule.Options, started time.Time) schedule.Result {
+func (l openLake) step(name, block string, options schedule.Options, started time.Time) schedule.Result {
 	l.tb.Helper()
 	response, err := l.runner.Execute(l.tb.Context(), schedule.Request{
-		Step: schedule.Block, Pipeline: pipeline, Block: block, Options: options,
-		Run: &schedule.Run{Header: schedule.Header{ID: lake.NewRunID(started), Pipeline: pipeline, Started: started}},
+		Step: schedule.Block, Pipeline: name, Block: block, Options: options,
+		Run: &schedule.Run{Header: schedule.Header{ID: lake.NewRunID(started), Pipeline: name, Started: started}},
 	})
 	require.NoError(l.tb, errors.Join(err, response.Error.Err()))
 	require.NotContains(l.tb, response.Result.Reason, "failed")
@@ -91,5 +95,15 @@ func incremental(result schedule.Result) bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// copyFrom makes tables of the lake equal to the oracle's tables of the same names.
+func (l openLake) copyFrom(o oracle, tables ...pipeline.Table) {
+	l.tb.Helper()
+	file := sqltext.Text(filepath.Join(l.tb.TempDir(), "rows.parquet"))
+	for _, decl := range tables {
+		o.exec(fmt.Sprintf("COPY %s TO %s", decl.Name, file))
+		require.NoError(l.tb, l.table(decl.Name).Put(l.tb.Context(), decl, "SELECT * FROM read_parquet("+file+")", false))
 	}
 }

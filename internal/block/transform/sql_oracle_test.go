@@ -33,6 +33,12 @@ func newOracle(tb testing.TB) oracle {
 	return o
 }
 
+// in returns the same database for a subtest.
+func (o oracle) in(tb testing.TB) oracle {
+	o.tb = tb
+	return o
+}
+
 func (o oracle) exec(statements string) {
 	o.tb.Helper()
 	_, err := o.db.ExecContext(o.tb.Context(), statements)

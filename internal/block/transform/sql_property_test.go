@@ -110,7 +110,7 @@ type history struct {
 
 func newHistory(t *testing.T, o oracle, engine string, seed uint64) *history {
 	h := &history{
-		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, seed: seed, engine: engine, oracle: oracle{tb: t, db: o.db},
+		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, seed: seed, engine: engine, oracle: o.in(t),
 		models: map[string]*model{}, decls: map[string]pipeline.Table{}, now: firstClock,
 	}
 	h.query = generate(h.Rand, engine != schedule.DuckDB)
