@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -18,8 +19,16 @@ class Measure:
     seconds: float
     peak_bytes: int
     written_bytes: int
-    # Atlas also says how long each block took.
+    cpu_seconds: float
+    # Atlas also says how long each block took, its strategy, and how many rows they all read.
     blocks: dict[str, float]
+    strategies: dict[str, str]
+    rows_read: int
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def median(measures: Iterable[Measure]) -> float:
@@ -45,7 +54,7 @@ class System:
     def measure(self, run: str, command: list[str]) -> Measure:
         """Times a whole process, once the disk has caught up with the one before."""
         os.sync()
-        before, started = self.size(), time.monotonic()
+        before, cpu_before, started = self.size(), children_cpu(), time.monotonic()
         # GNU time reports the child's own peak; wait4 here would start from this process's.
         done = subprocess.run(
             ["/usr/bin/time", "-f", "\n%M", *command], env=os.environ | self.env, capture_output=True, text=True
@@ -59,7 +68,10 @@ class System:
             seconds,
             1024 * int(done.stderr.split()[-1]),
             self.size() - before,
+            children_cpu() - cpu_before,
             {block["block"]: block["seconds"] for block in blocks},
+            {block["block"]: block.get("strategy", "") for block in blocks},
+            sum(block["rows_read"] for block in blocks),
         )
 
 
