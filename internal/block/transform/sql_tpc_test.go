@@ -47,12 +47,7 @@ func (s tpcSuite) with(tb testing.TB, scale float64, derive string, work func(*t
 	l := &tpcLake{suite: s, oracle: o}
 	var all []pipeline.Block
 	for i, text := range o.texts("SELECT query FROM " + s.queries + "() ORDER BY query_nr") {
-		query := strings.TrimRight(text, "; \n")
-		l.queries = append(l.queries, query)
-		// A table cannot have two columns of one name. Nesting renames the second.
-		if o.texts("SELECT count(*) = count(DISTINCT lower(column_name)) FROM (DESCRIBE " + query + ")")[0] != "true" {
-			text = "SELECT * FROM (" + query + ")"
-		}
+		l.queries = append(l.queries, strings.TrimRight(text, "; \n"))
 		all = append(all, blocks.Transform{SQL: text, Into: pipeline.Table{Name: tpcOutput(i)}})
 	}
 	require.Len(tb, all, s.count)
