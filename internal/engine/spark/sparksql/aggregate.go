@@ -94,6 +94,8 @@ func (t *translator) aggregation(a aggregation) string {
 	case unary && (a.name == "min" || a.name == "max"):
 		a.order = []sortKey{{value: value{sql: t.sortable(x)}, descending: a.name == "max"}}
 		return t.first(a.where(x.sql + " IS NOT NULL"))
+	case len(a.arguments) == 2 && (a.name == "min" || a.name == "max"):
+		return t.best(a)
 	case a.name == "first" || a.name == "arbitrary":
 		return t.first(a)
 	case a.name == "any_value":
@@ -165,15 +167,25 @@ func (t *translator) list(a aggregation) string {
 	}
 	rows := a.of("collect_list", tuple(append([]string{x.text()}, sqltext.Map(a.order, sortKey.text)...)...))
 	if len(a.order) > 0 {
-		l, r := t.name("v"), t.name("v")
-		var cases strings.Builder
-		for i, k := range a.order {
-			cases.WriteString(strings.NewReplacer("@", fmt.Sprintf("%s._%d", l, i+2), "#", fmt.Sprintf("%s._%d", r, i+2)).Replace(fmt.Sprintf(
-				" WHEN NOT (@ <=> #) THEN if(coalesce(@ %s #, %s IS NULL), -1, 1)", either(k.descending, ">", "<"), either(k.nullsFirst, "@", "#"))))
-		}
-		rows = fmt.Sprintf("array_sort(%s, (%s, %s) -> CASE%s ELSE 0 END)", rows, l, r, cases.String())
+		rows = t.sortTuples(rows, a.order)
 	}
 	return t.let(rows, func(rows string) string { return fmt.Sprintf("CASE WHEN size(%[1]s) > 0 THEN %[1]s._1 END", rows) })
+}
+
+// best lists the n least or greatest values other than NULL, best first. It is NULL if there are none.
+func (t *translator) best(a aggregation) string {
+	x, n := a.arguments[0], count(a.arguments[1], 1, a.name)
+	if a.distinct && x.typ.Nested() {
+		panic(refusal("%s of DISTINCT nested values", a.name))
+	}
+	if x.typ.Contains(schema.Float) || x.typ.Contains(schema.Double) {
+		// Either of 0.0 and -0.0 may come first.
+		t.unstable++
+	}
+	sorted := t.sorted(value{sql: a.of("collect_list", x.text()), typ: a.returns}, a.name == "max")
+	return t.let(sorted, func(all string) string {
+		return fmt.Sprintf("CASE WHEN size(%[1]s) > 0 THEN slice(%[1]s, 1, %[2]d) END", all, n)
+	})
 }
 
 // quantile picks from the sorted values, as Spark's own functions would turn them into doubles first.

@@ -174,15 +174,16 @@ func (t *translator) spell(v value) string {
 			return "concat(" + t.spellInside(member(entry, 0)) + ", '=', " + t.spellInside(member(entry, 1)) + ")"
 		}) + ", ', '), '}')"
 	case schema.Struct:
-		if !isTuple(v.typ) {
-			return t.members(v, func(members []value) string {
-				items := make([]string, len(members))
-				for i, m := range members {
-					items[i] = Text("'"+quoteEscaper.Replace(v.typ.Fields[i].Name)+"': ") + ", " + t.spellInside(m)
-				}
-				return "concat('{', " + strings.Join(items, ", ', ', ") + ", '}')"
-			})
-		}
+		return t.members(v, func(members []value) string {
+			items := sqltext.Map(members, t.spellInside)
+			if isTuple(v.typ) {
+				return "concat('(', " + strings.Join(items, ", ', ', ") + either(len(items) == 1, ", ',)')", ", ')')")
+			}
+			for i, f := range v.typ.Fields {
+				items[i] = Text("'"+quoteEscaper.Replace(f.Name)+"': ") + ", " + items[i]
+			}
+			return "concat('{', " + strings.Join(items, ", ', ', ") + ", '}')"
+		})
 	}
 	panic(refusal("a cast from %s to text", v.typ))
 }

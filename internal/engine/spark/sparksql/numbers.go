@@ -13,6 +13,9 @@ var numberForms = []form{
 	{names: "+ add", takes: "nn", template: "$1 + $2"},
 	{names: "+", takes: "n", template: "$1"},
 	{names: "- subtract", takes: "nn", template: "$1 - $2"},
+	// Spark rounds a decimal to 34 digits when it negates it.
+	{names: "-", takes: "d", template: "0BD - $1"},
+	{names: "-", takes: "h", template: "0BD - $1"},
 	{names: "-", takes: "n", template: "-$1"},
 	{names: "* multiply", takes: "nn", template: "$1 * $2"},
 	// Spark refuses to divide by zero, where floating point has an answer.
@@ -34,6 +37,8 @@ var numberForms = []form{
 	{names: "<<", takes: "ii", template: "CASE WHEN $1 < 0 OR $2 < 0 THEN raise_error('Cannot left-shift a negative number, or by one') " +
 		"WHEN $2 < 63 THEN $1 * shiftleft(1L, int($2)) ELSE $1 * $2 * 9223372036854775807L END"},
 	{names: "bit_count", takes: "i", build: countBits},
+	{names: "abs @", takes: "d", template: exactAbs},
+	{names: "abs @", takes: "h", template: exactAbs},
 	{names: "abs @", takes: "n", template: "abs($1)"},
 	{names: "sign", takes: "n", template: "CASE WHEN isnan($1) OR $1 = 0 THEN 0 WHEN $1 > 0 THEN 1 WHEN $1 < 0 THEN -1 END"},
 	// For floating point, Spark's floor and ceil give a BIGINT.
@@ -64,6 +69,7 @@ var numberForms = []form{
 	{names: "radians", takes: "f", template: "$1 * (pi() / 180)"},
 	{names: "degrees", takes: "f", template: "$1 * (180 / pi())"},
 	{names: "pi", template: "pi()"},
+	{names: "signbit", takes: "f", template: negative("$1")},
 	{names: "isnan", takes: "f", template: "$1 = double('nan')"},
 	{names: "isinf", takes: "f", template: "abs($1) = double('inf')"},
 	{names: "isfinite", takes: "f", template: "abs($1) < double('inf')"},
@@ -75,6 +81,8 @@ var numberForms = []form{
 	{names: "least", takes: ".*", build: extreme("least")},
 	{names: "error", takes: "s", build: func(_ *translator, a []value, returns schema.Type) string { return failure(a[0].sql, returns).sql }},
 }
+
+const exactAbs = "if($1 < 0, 0BD - $1, $1 - 0BD)"
 
 // roundHalfAway rounds a double. Spark's round goes through a decimal, and loses the sign of zero.
 const roundHalfAway = "if(abs($1 - rint($1)) = 0.5D, $1 + signum($1) / 2, rint($1))"

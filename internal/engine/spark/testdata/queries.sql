@@ -81,3 +81,25 @@ SELECT id, count(*) OVER (ORDER BY v DESC NULLS FIRST RANGE BETWEEN 1 FOLLOWING 
 SELECT k, list(id) FROM (SELECT * FROM a ORDER BY s, id DESC) GROUP BY k
 SELECT k, grouping(k), sum(k), count(DISTINCT s) FROM a GROUP BY GROUPING SETS ((k), (k), ())
 SELECT min(odd), max(odd), count(DISTINCT zero), min(zero), sum(odd), approx_count_distinct(odd) FROM edges
+
+-- The best few values of a group
+SELECT k, min(v, 2), max(v, 2), min(s, 9), max(s, CAST(1 AS BIGINT)) FROM a GROUP BY k
+SELECT k, min(v, 2) FILTER (id > 2), max(v, 3) FILTER (id < 3), max(DISTINCT v, 2) FROM a GROUP BY k
+SELECT k, min({'v': v, 's': s}, 2), max({'v': v, 's': s}, 2) FILTER (id <> 1) FROM a GROUP BY k
+SELECT min(r, 3), max(r, 3), max(l, 9), min(m, 2), max(r, 2) FILTER (id = 3) FROM nested
+SELECT min(x, 2), max(price, 2), max(day, 3), var_pop(x) FILTER (k = 1), var_pop(x) FILTER (k = 2), var_pop(x) FILTER (k = 4) FROM b
+SELECT min(v, 2), max({'v': v}, 2) FROM a WHERE id < 0
+SELECT id, max(v, 2) OVER (PARTITION BY k ORDER BY id) FROM a
+
+-- What a bound plan becomes when it is written back as SQL
+SELECT id, unnest(range(abs("-"(v, CAST(6 AS BIGINT))))) FROM a
+SELECT id FROM a WHERE CASE WHEN v > 100 THEN error('x') ELSE TRUE END
+SELECT k FROM (SELECT k, sum(v) AS total FROM a GROUP BY k) WHERE CASE WHEN total > 100 THEN CAST(error(CAST('x' AS VARCHAR)) AS BOOLEAN) ELSE CAST('true' AS BOOLEAN) END
+SELECT k, CAST(sum(CAST(v AS HUGEINT)) - sum(CAST(id AS DECIMAL(38,0)))::HUGEINT AS DECIMAL(38,0)) FROM a GROUP BY k
+SELECT string_agg(s, CAST('; ' AS VARCHAR) ORDER BY id), quantile_cont(v, CAST('0.25' AS DECIMAL(3,2))), quantile_disc(v, CAST('0.75' AS DOUBLE)) FROM a
+SELECT id, lag(v, CAST(CAST(2 AS INTEGER) AS BIGINT), CAST(0 AS BIGINT)) OVER w, ntile(CAST(3 AS BIGINT)) OVER w, nth_value(v, CAST(3 AS BIGINT)) OVER w FROM a WINDOW w AS (ORDER BY id)
+SELECT id, sum(v) OVER (ORDER BY id ROWS CAST(CAST(1 AS INTEGER) AS BIGINT) PRECEDING), sum(v) OVER (ORDER BY id RANGE CAST(2 AS INTEGER) PRECEDING) FROM a
+SELECT day, count(*) OVER (ORDER BY day RANGE CAST('0 months 2 days 0 microseconds' AS INTERVAL) PRECEDING) FROM b
+SELECT id FROM a ORDER BY id LIMIT CAST(2 AS BIGINT) OFFSET CAST(1 AS INTEGER)
+SELECT * FROM range(CAST(1 AS BIGINT), CAST(3 AS BIGINT)), unnest([CAST('-inf' AS DOUBLE), CAST('inf' AS DOUBLE)])
+SELECT x.id, y.id FROM nested x JOIN nested y ON x.r IS NOT DISTINCT FROM y.r OR x.r <= y.r AND x.id > 4

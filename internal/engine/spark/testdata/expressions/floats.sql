@@ -66,3 +66,8 @@ f // 2
 (f / 7)::DOUBLE * 3
 f = 2.675
 TRY_CAST(a * 1.005 AS DECIMAL(6,3))
+signbit(a)
+signbit(f)
+a = 0 AND signbit(a)
+isfinite(f)
+replace(CAST({'x': [a], 'y': (f, b)} AS VARCHAR), '-nan', 'nan')

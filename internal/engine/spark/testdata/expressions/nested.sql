@@ -54,3 +54,5 @@ list_contains([-(i / 1 * 0), i / 0], i / i - 1)
 list_concat(l, NULL)
 MAP {1: 'a', 3: NULL}[i]
 list_sort([i / 0, 1, NULL, -(0::DOUBLE)])
+(i, r."b c"[1], l)::VARCHAR
+row(i)::VARCHAR
