@@ -77,8 +77,6 @@ type Dialect interface {
 	Exposed(f schema.Field) string
 	// Series is a select-list expression that repeats its row count times.
 	Series(count string) string
-	// Average is what avg gives for so many exact numbers of an SQL type, given their sum. The count is above zero.
-	Average(sum, count, sqlType string) string
 	// Fail is an expression that fails the query with a message, itself an expression.
 	Fail(message string) string
 }

@@ -21,6 +21,8 @@ type example struct {
 	changes []string
 	// queries are the SQL of the outputs, by name.
 	queries map[string]string
+	// whole names the queries that may reconcile.
+	whole []string
 }
 
 // run puts all the queries in one pipeline. The clock moves by a day with each change.
@@ -51,7 +53,7 @@ func (e example) run(t *testing.T) {
 				t.Run(fmt.Sprintf("%s/round %d", name, round), func(t *testing.T) {
 					result := l.in(t).step(harness.Name, "out."+name, options, now)
 					assert.Empty(t, o.in(t).ask(e.queries[name]).difference(l.in(t).stored("out."+name)))
-					assert.True(t, round == 0 || incremental(result), "%s: %s", result.Strategy, result.Reason)
+					assert.True(t, round == 0 || incremental(result) || slices.Contains(e.whole, name), "%s: %s", result.Strategy, result.Reason)
 				})
 			}
 		}

@@ -15,6 +15,8 @@ func TestJoinsThatCast(t *testing.T) {
 			"left_join": "SELECT a.k AS l, b.k AS r FROM a LEFT JOIN b ON a.k = b.k",
 			"counted":   "SELECT k, (SELECT count(*) FROM b WHERE b.k = a.k) AS n FROM a",
 		},
+		// Any row of a may be in the partition of those that match nothing.
+		whole: []string{"distinct_on"},
 	}.run(t)
 }
 
@@ -30,6 +32,7 @@ func TestValuesThatCompareEqualAndDiffer(t *testing.T) {
 				SELECT id, DATE '2024-02-01' + gap AS due FROM c`,
 			"collation": "WITH c AS (SELECT id, (CASE WHEN v < 0 THEN 'a' ELSE 'A' END) COLLATE NOCASE AS x FROM a) SELECT id, ascii(x) AS code FROM c",
 		},
+		whole: []string{"collation"},
 	}.run(t)
 }
 

@@ -54,14 +54,6 @@ func (dialect) Exposed(f schema.Field) string {
 
 func (dialect) Series(count string) string { return "unnest(range(" + count + "))" }
 
-// Average has avg itself finish, since it divides with more precision than a DOUBLE has.
-func (dialect) Average(sum, count, sqlType string) string {
-	if strings.HasPrefix(sqlType, "DECIMAL") {
-		sum = "replace(CAST(" + sum + " AS VARCHAR), '.', '')"
-	}
-	return fmt.Sprintf("finalize(to_aggregate_state({'count': %s, 'value': CAST(%s AS HUGEINT)}, 'avg', [%s]))", count, sum, sqltext.Text(sqlType))
-}
-
 func (dialect) Fail(message string) string { return "error(" + message + ")" }
 
 // rename gives a value of the stored type the member names of the wanted one, which has the same shape.

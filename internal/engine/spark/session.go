@@ -55,13 +55,6 @@ func (s *session) SetClock(ctx context.Context, now time.Time) error {
 	return s.shadow.SetClock(ctx, now)
 }
 
-// Average divides as the translation of avg does.
-func (*session) Average(sum, count, sqlType string) string {
-	f, _ := schema.ParseField("sum", sqlType)
-	scale := "1" + strings.Repeat("0", f.Type.Scale)
-	return fmt.Sprintf("(CAST(%[1]s * %[3]s AS DOUBLE) / (%[2]s * CAST(%[3]s AS DOUBLE)))", sum, count, scale)
-}
-
 func (s *session) Adopt(ctx context.Context, statement string) (string, error) {
 	return s.shadow.Adopt(ctx, statement)
 }

@@ -21,14 +21,15 @@ type accumulate struct {
 }
 
 // newAccumulate returns nil if the aggregate has a call or a key that does not accumulate.
-func newAccumulate(f facts, n *plan.Aggregate, average func(sum, count, argument string) string) *accumulate {
-	a := &accumulate{facts: f, node: n, accumulators: accumulators{average: average}}
+func newAccumulate(f facts, n *plan.Aggregate) *accumulate {
+	a := &accumulate{facts: f, node: n}
 	a.count("*", "TRUE")
 	for _, c := range n.Calls {
 		if !a.add(c) {
 			return nil
 		}
-		if !c.Repeatable() {
+		// An engine has several ways to divide for an average, which differ in the last digit.
+		if !c.Repeatable() || c.Type == double {
 			a.unstable = c.Function + "()"
 		}
 	}

@@ -16,6 +16,10 @@ const (
 	// error is about 1e-16 of those magnitudes, so beyond this the group is read again.
 	maxCancellation = 1e5
 
+	// outlier is the magnitude from which on values are summed apart, so that one which comes and goes, such as
+	// a placeholder or an infinity, leaves the others' sum as it was.
+	outlier = 1 << 40
+
 	double = "DOUBLE"
 )
 
@@ -41,7 +45,6 @@ type accumulators struct {
 	values []string
 	// doubts are conditions under which the totals no longer tell a result.
 	doubts  []string
-	average func(sum, count, argument string) string
 }
 
 // aggregated spells a call over the rows that meet a filter and a condition.
@@ -122,16 +125,14 @@ func (a *accumulators) value(c plan.Call, filter string) string {
 	case "min", "max":
 		return a.extreme(c.Function, x, takes, filter, n)
 	case "sum", "avg", "mean":
-		sum := a.sum(x, takes, filter, n)
+		sum := a.sum(x, takes, filter)
 		switch {
 		case sum == "":
 			return ""
 		case c.Function == "sum":
 			return unlessEmpty(sum)
-		case takes == double:
-			return unlessEmpty(sum + " / " + n.Name())
 		}
-		return unlessEmpty(a.average(sum, n.Name(), takes))
+		return unlessEmpty("CAST(" + sum + " AS DOUBLE) / " + n.Name())
 	}
 	divisor := n.Name() + " - 1"
 	if strings.HasSuffix(c.Function, "_pop") {
@@ -145,7 +146,7 @@ func (a *accumulators) value(c plan.Call, filter string) string {
 }
 
 // sum returns "" for a type whose sums are not kept.
-func (a *accumulators) sum(x, takes, filter string, n *total) string {
+func (a *accumulators) sum(x, takes, filter string) string {
 	over := orZero(aggregated("sum("+x+")", filter))
 	var width, scale int
 	if _, err := fmt.Sscanf(takes, "DECIMAL(%d,%d)", &width, &scale); err == nil {
@@ -157,24 +158,39 @@ func (a *accumulators) sum(x, takes, filter string, n *total) string {
 		t, _ := a.total("HUGEINT", "", over)
 		return t.Name()
 	case double:
-		t, fresh := a.total(double, "", over)
-		if fresh {
-			a.guard(t, n, orZero(aggregated("sum(abs("+x+"))", filter)), "abs("+t.old()+")")
-		}
-		return t.Name()
+		return a.floatSum(x, filter)
 	}
 	return ""
 }
 
-// guard keeps a floating-point total from drifting, by a second one of the magnitudes that went into it.
-// more are those that merging adds besides the changed rows' own.
-func (a *accumulators) guard(t, n *total, magnitudes func(string) string, more string) {
-	mass, _ := a.total(double, "magnitudes of "+t.Name(), magnitudes)
-	mass.merged = fmt.Sprintf("%s + %s + %s + %s", mass.old(), mass.added(), mass.removed(), more)
-	for _, each := range []*total{t, mass} {
-		each.merged = fmt.Sprintf("CASE WHEN %s > 0 THEN %s ELSE 0 END", n.merged, each.merged)
+func (a *accumulators) floatSum(x, filter string) string {
+	var sums, masses []string
+	for _, comparison := range []string{"<", ">="} {
+		class := fmt.Sprintf("(%s AND abs(%s) %s %d)", filter, x, comparison, int64(outlier))
+		t, _ := a.total(double, "", orZero(aggregated("sum("+x+")", class)))
+		mass := a.guard(t, a.count("*", class), orZero(aggregated("sum(abs("+x+"))", class)), "abs("+t.old()+")")
+		sums, masses = append(sums, t.Name()), append(masses, mass.Name())
 	}
-	a.doubts = append(a.doubts, fmt.Sprintf("NOT (isfinite(%[1]s) AND %[1]s <= %[2]e * abs(%[3]s))", mass.Name(), maxCancellation, t.Name()))
+	sum := "(" + strings.Join(sums, " + ") + ")"
+	a.doubt(sum, "("+strings.Join(masses, " + ")+")")
+	return sum
+}
+
+// guard returns a total of the magnitudes that went into a floating-point one, which bounds its rounding error.
+// more are those that merging adds besides the changed rows' own. Both totals start afresh when their n rows are gone.
+func (a *accumulators) guard(t, n *total, magnitudes func(string) string, more string) *total {
+	mass, fresh := a.total(double, "magnitudes of "+t.Name(), magnitudes)
+	if fresh {
+		mass.merged = fmt.Sprintf("%s + %s + %s + %s", mass.old(), mass.added(), mass.removed(), more)
+		for _, each := range []*total{t, mass} {
+			each.merged = fmt.Sprintf("CASE WHEN %s > 0 THEN %s ELSE 0 END", n.merged, each.merged)
+		}
+	}
+	return mass
+}
+
+func (a *accumulators) doubt(value, mass string) {
+	a.doubts = append(a.doubts, fmt.Sprintf("NOT (isfinite(%[1]s) AND %[1]s <= %[2]e * abs(%[3]s))", mass, maxCancellation, value))
 }
 
 // squares returns the sum of the squared distances from the mean. It merges as Chan, Golub and LeVeque do, with the
@@ -193,7 +209,7 @@ func (a *accumulators) squares(x, filter string, n *total) string {
 	gained, lost := n.added()+" * "+up+" * "+up, n.removed()+" * "+down+" * "+down
 	mean.merged = fmt.Sprintf("CASE WHEN %[1]s > 0 THEN %[2]s + %[3]s / %[1]s ELSE 0 END", n.merged, origin, shift)
 	squares.merged = fmt.Sprintf("greatest(0, %s + %s - %s - %[4]s * %[4]s / %s)", squares.merged, gained, lost, shift, n.merged)
-	a.guard(squares, n, over, squares.old()+" + "+gained+" + "+lost)
+	a.doubt(squares.Name(), a.guard(squares, n, over, squares.old()+" + "+gained+" + "+lost).Name())
 	return squares.Name()
 }
 

@@ -77,7 +77,7 @@ func (d *Derivation) choose(n plan.Node, inputs []operator) operator {
 		return &regroup{facts: f, node: n, by: n.Keys}
 	case *plan.Aggregate:
 		if d.out != nil && f.readsTables() {
-			if a := newAccumulate(f, n, d.session.Average); a != nil {
+			if a := newAccumulate(f, n); a != nil {
 				return a
 			}
 		}
