@@ -55,10 +55,10 @@ func TieWarnings(ties []string) []string {
 	return nil
 }
 
-// Describe fills in the operators and the strategies of an analysed statement. volatile is that of the block's Goal.
-func (q Query) Describe(d *incremental.Derivation, volatile string, p *Plan) {
-	if volatile != "" {
-		p.Strategy, p.Reason = Reconcile, volatile+", so it runs whole every time"
+// Describe fills in the operators and the strategies of an analysed statement.
+func (q Query) Describe(d *incremental.Derivation, p *Plan) {
+	if q.Volatile != "" {
+		p.Strategy, p.Reason = Reconcile, q.Volatile+", so it runs whole every time"
 		return
 	}
 	method := func(changed ...string) (string, string) {

@@ -62,7 +62,7 @@ func (t sqlTask) inspect(ctx context.Context, env *step.Env, out *step.Output, s
 	}
 	w, err := writerFor(out, plan.Columns)
 	if err == nil {
-		t.query.Describe(plan.Choose(w), t.query.Volatile, p)
+		t.query.Describe(plan.Choose(w), p)
 	}
 	return w, err
 }

@@ -23,7 +23,7 @@ func (t *task) Plan(ctx context.Context, env *step.Env, schemas map[string]schem
 	if err != nil {
 		return p, err
 	}
-	t.judge.query.Describe(plan.Choose(nil), t.judge.query.Unrepeatable(), &p)
+	t.judge.query.Describe(plan.Choose(nil), &p)
 	columns := schemas[t.From].Bare()
 	w, err := out.Writer(columns)
 	if err == nil {

@@ -57,6 +57,8 @@ func NewJudge(ctx context.Context, parser engine.Parser, from string, rules []ru
 		}
 	}
 	query, err := incremental.Parse(ctx, parser, fmt.Sprintf("SELECT %s FROM %s", strings.Join(items, ",\n"), sqltext.Table(from)), nil)
+	// Rows that arrived after the run began must not seem to be from the future, so a check sees the clock as it is.
+	query.Volatile, query.Clock = query.Unrepeatable(), incremental.ClockUse{}
 	return &Judge{from: from, rules: rules, query: step.Query{Query: query, Raw: true}}, err
 }
 
@@ -89,7 +91,7 @@ func (j *Judge) Whole(ctx context.Context, env *step.Env) (*Verdicts, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.query.Unrepeatable() != "" {
+	if j.query.Volatile != "" {
 		once, err := env.Session.Materialize(ctx, rows)
 		if err != nil {
 			return nil, err

@@ -55,7 +55,7 @@ func (t *task) Spec() step.Spec {
 }
 
 func (t *task) goal(of pipeline.Table) step.Goal {
-	return step.Goal{Table: of, Definition: append([]string{"validate"}, rule.Fingerprint(t.From, t.Rules)...), Volatile: t.judge.query.Unrepeatable()}
+	return step.Goal{Table: of, Definition: append([]string{"validate"}, rule.Fingerprint(t.From, t.Rules)...), Volatile: t.judge.query.Volatile}
 }
 
 // run is one execution of the task. The two outputs usually need the same verdicts, which are then computed once.

@@ -1,7 +1,6 @@
 package bound
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +15,7 @@ func Query(statement string) string {
 }
 
 // Decode returns the root of a plan. If DuckDB could not bind or print the statement, the error is its message.
-// A constant that is not finite has the JSON string "Infinity", "-Infinity" or "NaN" as its value.
+// A constant that is not finite has a JSON string, such as "-Infinity" or "NaN", as its value.
 func Decode(text string) (*Operator, error) {
 	var result struct {
 		Error   bool        `json:"error"`
@@ -35,11 +34,11 @@ func Decode(text string) (*Operator, error) {
 	return result.Plans[0], nil
 }
 
-var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?(?:Infinity|NaN|NAN|INF)`)
 
 // quoteNonFinite makes strings of the numbers that DuckDB prints and JSON lacks.
 func quoteNonFinite(text []byte) []byte {
-	if !bytes.Contains(text, []byte("Infinity")) && !bytes.Contains(text, []byte("NaN")) {
+	if json.Valid(text) {
 		return text
 	}
 	return stringOrNonFinite.ReplaceAllFunc(text, func(token []byte) []byte {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/plan"
 )
@@ -138,7 +139,7 @@ func (a *accumulators) value(c plan.Call, filter string) string {
 	if strings.HasSuffix(c.Function, "_pop") {
 		divisor = n.Name()
 	}
-	variance := fmt.Sprintf("CASE WHEN %[2]s > 0 THEN %[1]s / (%[2]s) END", a.squares(x, filter, n), divisor)
+	variance := fmt.Sprintf("CASE WHEN %[2]s > 0 THEN %[1]s / (%[2]s) END", a.squares(x, filter), divisor)
 	if strings.HasPrefix(c.Function, "stddev") {
 		return "sqrt(" + variance + ")"
 	}
@@ -163,10 +164,16 @@ func (a *accumulators) sum(x, takes, filter string) string {
 	return ""
 }
 
+// classes divides a filter in two: for the usual values, and for outliers.
+func classes(x, filter string) []string {
+	return sqltext.Map([]string{"<", ">="}, func(comparison string) string {
+		return fmt.Sprintf("(%s AND abs(%s) %s %d)", filter, x, comparison, int64(outlier))
+	})
+}
+
 func (a *accumulators) floatSum(x, filter string) string {
 	var sums, masses []string
-	for _, comparison := range []string{"<", ">="} {
-		class := fmt.Sprintf("(%s AND abs(%s) %s %d)", filter, x, comparison, int64(outlier))
+	for _, class := range classes(x, filter) {
 		t, _ := a.total(double, "", orZero(aggregated("sum("+x+")", class)))
 		mass := a.guard(t, a.count("*", class), orZero(aggregated("sum(abs("+x+"))", class)), "abs("+t.old()+")")
 		sums, masses = append(sums, t.Name()), append(masses, mass.Name())
@@ -193,24 +200,35 @@ func (a *accumulators) doubt(value, mass string) {
 	a.doubts = append(a.doubts, fmt.Sprintf("NOT (isfinite(%[1]s) AND %[1]s <= %[2]e * abs(%[3]s))", mass, maxCancellation, value))
 }
 
-// squares returns the sum of the squared distances from the mean. It merges as Chan, Golub and LeVeque do, with the
-// removed rows counted negatively.
-func (a *accumulators) squares(x, filter string, n *total) string {
-	variance, count := orZero(aggregated("var_pop("+x+")", filter)), aggregated("count("+x+")", filter)
-	over := func(condition string) string { return variance(condition) + " * " + count(condition) }
+// squares returns the sum of the squared distances from the mean.
+func (a *accumulators) squares(x, filter string) string {
+	both := sqltext.Map(classes(x, filter), func(class string) spread { return a.spread(x, class) })
+	u, o := both[0], both[1]
+	sum := fmt.Sprintf("(%s + %s + CASE WHEN least(%[3]s, %[4]s) > 0 THEN %[3]s / (%[3]s + %[4]s) * %[4]s * (%[5]s - %[6]s) * (%[5]s - %[6]s) ELSE 0 END)",
+		u.squares.Name(), o.squares.Name(), u.n.Name(), o.n.Name(), u.mean.Name(), o.mean.Name())
+	a.doubt(sum, "("+u.mass.Name()+" + "+o.mass.Name()+")")
+	return sum
+}
+
+// spread is what a variance needs of some values.
+type spread struct{ n, mean, squares, mass *total }
+
+// spread merges as Chan, Golub and LeVeque do, with the removed rows counted negatively.
+func (a *accumulators) spread(x, filter string) spread {
+	n := a.count("*", filter)
+	variance := orZero(aggregated("var_pop("+x+")", filter))
+	over := func(condition string) string { return variance(condition) + " * " + n.over(condition) }
 	squares, fresh := a.total(double, "", over)
-	if !fresh {
-		return squares.Name()
-	}
 	mean, _ := a.total(double, "", orZero(aggregated("avg("+x+")", filter)))
 	origin := fmt.Sprintf("CASE WHEN %s > 0 THEN %s ELSE %s END", n.old(), mean.old(), mean.added())
 	up, down := "("+mean.added()+" - "+origin+")", "("+mean.removed()+" - "+origin+")"
 	shift := fmt.Sprintf("(%s * %s - %s * %s)", n.added(), up, n.removed(), down)
 	gained, lost := n.added()+" * "+up+" * "+up, n.removed()+" * "+down+" * "+down
-	mean.merged = fmt.Sprintf("CASE WHEN %[1]s > 0 THEN %[2]s + %[3]s / %[1]s ELSE 0 END", n.merged, origin, shift)
-	squares.merged = fmt.Sprintf("greatest(0, %s + %s - %s - %[4]s * %[4]s / %s)", squares.merged, gained, lost, shift, n.merged)
-	a.doubt(squares.Name(), a.guard(squares, n, over, squares.old()+" + "+gained+" + "+lost).Name())
-	return squares.Name()
+	if fresh {
+		mean.merged = fmt.Sprintf("CASE WHEN %[1]s > 0 THEN %[2]s + %[3]s / %[1]s ELSE 0 END", n.merged, origin, shift)
+		squares.merged = fmt.Sprintf("greatest(0, %s + %s - %s - %[4]s * %[4]s / %s)", squares.merged, gained, lost, shift, n.merged)
+	}
+	return spread{n: n, mean: mean, squares: squares, mass: a.guard(squares, n, over, squares.old()+" + "+gained+" + "+lost)}
 }
 
 // extreme returns the least or the greatest value. It keeps a list of the best ones, than which no other is better.

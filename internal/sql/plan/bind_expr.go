@@ -112,6 +112,9 @@ func (b *binder) function(e *bound.Expression, scope []slot) *Expr {
 	if other, ok := standIns[name]; ok {
 		name = other
 	}
+	if name == "alias" {
+		panic(refusal("alias(), which reads the name of its argument"))
+	}
 	args := b.arguments(e.Children, scope)
 	for i, argument := range e.NamedArguments {
 		at := len(args) - len(e.NamedArguments) + i

@@ -79,16 +79,27 @@ func constant(c bound.Constant) *Expr {
 	case "TIMESTAMP", "TIMESTAMP WITH TIME ZONE":
 		return typed(moment(time.UnixMicro(decode[int64](c.Value)), "2006-01-02 15:04:05.999999"))
 	case "INTERVAL":
-		parts := decode[struct{ Months, Days, Micros int64 }](c.Value)
-		return typed(fmt.Sprintf("'%d months %d days %d microseconds'", parts.Months, parts.Days, parts.Micros))
-	case "LIST":
-		elements := decode[struct{ Children []bound.Constant }](c.Value).Children
-		return typed("[" + sqltext.List(sqltext.Map(elements, func(element bound.Constant) string {
-			element.Type = *c.Type.Info.Element
-			return constant(element).SQL()
-		})) + "]")
+		span := decode[struct{ Months, Days, Micros int64 }](c.Value)
+		return typed(fmt.Sprintf("'%d months %d days %d microseconds'", span.Months, span.Days, span.Micros))
+	case "LIST", "ARRAY", "MAP":
+		list := "[" + sqltext.List(parts(c, func(int) bound.Type { return *c.Type.Info.Element })) + "]"
+		if c.Type.ID == "MAP" {
+			list = "map_from_entries(" + list + ")"
+		}
+		return typed(list)
+	case "STRUCT", "TUPLE":
+		return typed("row(" + sqltext.List(parts(c, func(i int) bound.Type { return c.Type.Info.Members[i].Type })) + ")")
 	}
 	panic(refusal("a constant of the type %s", name))
+}
+
+// parts spells the constants inside a nested one, which do not repeat their types.
+func parts(c bound.Constant, typeOf func(i int) bound.Type) (spelled []string) {
+	for i, part := range decode[struct{ Children []bound.Constant }](c.Value).Children {
+		part.Type = typeOf(i)
+		spelled = append(spelled, constant(part).SQL())
+	}
+	return spelled
 }
 
 func moment(t time.Time, layout string) string {
