@@ -14,7 +14,7 @@ import (
 )
 
 // DuckDB takes a Parquet scan that is given its schema for one row, and would build its hash tables from the
-// largest tables. So a scan is united with a table function that has no rows, and claims to have the scan's.
+// largest tables. So such a scan is united with a table function that has no rows, and claims to have the scan's.
 const (
 	estimateFunction = schema.Reserved + "estimate"
 	// fewRows are too few for the side of a join to matter.

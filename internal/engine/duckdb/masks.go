@@ -18,14 +18,14 @@ import (
 // however many rows are masked. A row's number in it is that of a row id, with the bitmap's in place of the file's.
 const maskTable = schema.Reserved + "masks"
 
-// masked keeps the rows of a selectFiles that are in the numbered bitmaps, or with keep unset, those that are not.
-func masked(rows string, bitmaps []int, keep bool) string {
+// maskJoin keeps the rows of a selectFiles that are in the numbered bitmaps, or with keep unset, those that are not.
+func maskJoin(bitmaps []int, keep bool) string {
 	bit := 0
 	if keep {
 		bit = 1
 	}
-	return fmt.Sprintf("%s LEFT JOIN %s AS m ON m.word = %s >> 6 WHERE coalesce(m.bits >> CAST(f.file_row_number & 63 AS UBIGINT), 0) & 1 = %d",
-		rows, maskTable, rowNumber(bitmaps), bit)
+	return fmt.Sprintf(" LEFT JOIN %s AS m ON m.word = %s >> 6 WHERE coalesce(m.bits >> CAST(f.file_row_number & 63 AS UBIGINT), 0) & 1 = %d",
+		maskTable, rowNumber(bitmaps), bit)
 }
 
 // loadMasks puts in maskTable those bitmaps that are not there yet, and returns the number of each.

@@ -45,18 +45,17 @@ func (s *session) Scan(ctx context.Context, scan engine.Scan) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, masked(s.selectFiles(scan, part.files), ids, part.keep))
+		parts = append(parts, s.selectFiles(ctx, scan, part.files, maskJoin(ids, part.keep)))
 	}
 	if len(whole) > 0 {
-		parts = append(parts, s.selectFiles(scan, whole))
+		parts = append(parts, s.selectFiles(ctx, scan, whole, ""))
 	}
 	return sqltext.UnionAll(parts...), nil
 }
 
-// selectFiles reads the stored columns under generated names, so that none hides DuckDB's virtual columns.
-func (s *session) selectFiles(scan engine.Scan, files []engine.ScanFile) string {
-	var mapping, items []string
-	read := schema.Schema{{Name: "file_index", Type: schema.Of(schema.Long)}, {Name: "file_row_number", Type: schema.Of(schema.Long)}}
+// selectFiles selects the scan's columns from some of its files, whose rows it calls f. mask is a maskJoin, or "".
+func (s *session) selectFiles(ctx context.Context, scan engine.Scan, files []engine.ScanFile, mask string) string {
+	var items []string
 	var among string
 	constants := 0
 	for i, c := range scan.Columns {
@@ -65,34 +64,25 @@ func (s *session) selectFiles(scan engine.Scan, files []engine.ScanFile) string 
 			value = s.constant(c.Field.Type, sqltext.Map(files, func(f engine.ScanFile) *string { return f.Constants[constants] }))
 			constants++
 		} else {
-			key := sqltext.Text(c.Stored.Name)
-			if scan.ByFieldID {
-				key = fmt.Sprint(c.FieldID)
-			}
-			mapping = append(mapping, fmt.Sprintf("%s: {name: 'c%d', type: %s, default_value: NULL}", key, i, sqltext.Text(s.TypeName(c.Stored.Type))))
-			read = append(read, schema.Field{Name: fmt.Sprintf("c%d", i), Type: c.Stored.Type})
-			value = rename(fmt.Sprintf("f.c%d", i), c.Stored.Type, c.Field.Type, 0)
+			value = rename("f."+storedName(i), c.Stored.Type, c.Field.Type, 0)
 			if c.Field.Name == scan.Among.Column {
 				// DuckDB skips row groups by a join's other side, but only for plain equality.
-				among = fmt.Sprintf(" SEMI JOIN (%s) AS v(wanted) ON f.c%d = v.wanted", scan.Among.Values, i)
+				among = fmt.Sprintf(" SEMI JOIN (%s) AS v(wanted) ON f.%s = v.wanted", scan.Among.Values, storedName(i))
 			}
 		}
 		items = append(items, value+" AS "+sqltext.Name(c.Field.Name))
 	}
-	if len(mapping) == 0 {
-		mapping = []string{"'" + schema.Reserved + "none': {name: 'none', type: 'BOOLEAN', default_value: NULL}"}
-	}
 	if scan.RowIDs {
 		items = append(items, rowNumber(sqltext.Map(files, func(f engine.ScanFile) int { return f.ID }))+" AS "+engine.RowID)
 	}
-	paths := sqltext.Map(files, func(f engine.ScanFile) string { return f.Path })
-	rows := fmt.Sprintf("SELECT CAST(file_index AS BIGINT) AS file_index, %s FROM read_parquet(%s, hive_partitioning = false, schema = MAP {%s})",
-		sqltext.List(read.Names()[1:]), pathList(paths), sqltext.List(mapping))
-	return fmt.Sprintf("SELECT %s FROM (%s) AS f%s", sqltext.List(items), s.estimated(rows, read, files), among)
-}
-
-func pathList(paths []string) string {
-	return "[" + sqltext.List(sqltext.Map(paths, literalPath)) + "]"
+	rows := s.read(ctx, scan, files)
+	if mask == "" {
+		return fmt.Sprintf("SELECT %s FROM (%s) AS f%s", sqltext.List(items), rows, among)
+	}
+	// Among a query's own joins, the masks would double the tables to put in order, and beyond a dozen DuckDB does that badly.
+	// It moves no join across a computed column. Filters still pass, and the column is dropped before it is computed.
+	items = append(items, "f.file_row_number + 1 AS "+schema.Reserved+"fence")
+	return sqltext.Project(fmt.Sprintf("SELECT %s FROM (%s) AS f%s%s", sqltext.List(items), rows, among, mask), scan.Fields().Names())
 }
 
 func (s *session) constant(t schema.Type, values []*string) string {

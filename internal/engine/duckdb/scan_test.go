@@ -34,8 +34,8 @@ func numbered(t *testing.T, s engine.Session, rows int64) engine.ScanFile {
 	return engine.ScanFile{Path: files[0].Path, Rows: rows}
 }
 
-func scanOf(t *testing.T, s engine.Session, file engine.ScanFile) string {
-	scan := engine.Plain(idAndText)
+func scanOf(t *testing.T, s engine.Session, columns schema.Schema, file engine.ScanFile) string {
+	scan := engine.Plain(columns)
 	scan.Files = append(scan.Files, file)
 	rows, err := s.Scan(t.Context(), scan)
 	require.NoError(t, err)
@@ -45,8 +45,11 @@ func scanOf(t *testing.T, s engine.Session, file engine.ScanFile) string {
 // The large table does not fit in memory, and there is nowhere to spill it.
 func TestAJoinHoldsItsSmallerSideWhicheverComesFirst(t *testing.T) {
 	s := sessionOf(t, duckdb.Options{MemoryBytes: 100 << 20})
-	large, small := scanOf(t, s, numbered(t, s, 3_000_000)), scanOf(t, s, numbered(t, s, 5000))
-	for _, sides := range [][2]string{{large, small}, {small, large}} {
+	file := numbered(t, s, 3_000_000)
+	large, small := scanOf(t, s, idAndText, file), scanOf(t, s, idAndText, numbered(t, s, 5000))
+	// A column that the footer names otherwise has to be declared, and the rows estimated.
+	declared := scanOf(t, s, schema.Schema{{Name: "ID", Type: idAndText[0].Type}, idAndText[1]}, file)
+	for _, sides := range [][2]string{{large, small}, {small, large}, {declared, small}, {small, declared}} {
 		got, err := engine.Integers(t.Context(), s, fmt.Sprintf(
 			"SELECT count(*), sum(length(l.text || r.text)) FROM (%s) AS l JOIN (%s) AS r ON l.id %% 5000 = r.id %% 5000", sides[0], sides[1]))
 		require.NoError(t, err)
@@ -66,7 +69,7 @@ func TestMasksHoldAcrossWordsAndRowGroups(t *testing.T) {
 	only.Only, except.Except = mask, mask
 	ids := func(file engine.ScanFile) *roaring64.Bitmap {
 		found := roaring64.New()
-		require.NoError(t, s.Query(t.Context(), "SELECT id FROM ("+scanOf(t, s, file)+") AS t", func(row []*string) error {
+		require.NoError(t, s.Query(t.Context(), "SELECT id FROM ("+scanOf(t, s, idAndText, file)+") AS t", func(row []*string) error {
 			id, err := strconv.ParseUint(*row[0], 10, 64)
 			require.True(t, found.CheckedAdd(id))
 			return err
