@@ -221,3 +221,15 @@ func TestBackfillOfGoTransformAndHistory(t *testing.T) {
 	require.Equal(t, []string{"ann|x", "bob|y"}, l.Rows("digests"))
 	require.Equal(t, []string{"1|ann|a|0|1", "1|ann|x|1|NULL", "2|bob|b|0|1", "2|bob|y|1|NULL"}, pastStates(l))
 }
+
+// zeroPrice is a price of 0.0 with the given sign.
+func zeroPrice(sign string) string { return "SELECT 1 AS id, '" + sign + "0.0'::DOUBLE AS price" }
+
+func TestHistoryBeginsAStateWhenAZeroChangesItsSign(t *testing.T) {
+	l := harness.Of(t, priceHistory)
+	l.Put(prices, zeroPrice(""))
+	l.Run()
+	l.Put(prices, zeroPrice("-"))
+	l.Batch()
+	require.ElementsMatch(t, []string{"1|0.0|0|1", "1|-0.0|1|NULL"}, pastStates(l))
+}

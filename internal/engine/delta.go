@@ -11,7 +11,8 @@ import (
 // Weight is the BIGINT column that says how many copies of a row were added, or if negative, removed.
 const Weight = schema.Reserved + "weight"
 
-// Delta is the net difference between two multisets of rows. No row is both removed and added.
+// Delta is the net difference between two multisets of rows. No row is both removed and added,
+// although two may compare equal: a change from 0.0 to -0.0 is a change.
 type Delta struct {
 	Removed, Added Relation
 	// Weighted has a last column Weight that is never 0. It has each distinct row once, unless Netted was given it twice.
@@ -38,20 +39,39 @@ func opposed(columns []string, before, after string) string {
 // TableDifference is Difference for a table's stored rows, of which there are so many.
 // It may evaluate them more than once, and after as well if repeatable is set.
 func TableDifference(ctx context.Context, s Session, columns []string, stored Relation, after string, repeatable bool) (Delta, error) {
-	// Until the end of a pass, a stored row and its equal may be grouped apart.
-	return NetLarge(ctx, s, Grouping{Rows: opposed(columns, stored.SQL, after), Columns: columns, Groups: 2 * stored.Rows, Repeatable: repeatable})
+	return NetLarge(ctx, s, opposedTable(columns, stored, after, repeatable))
 }
 
-// Net evaluates a query of rows with a Weight, cancelling equal rows of opposite sign.
+// Unequal is TableDifference, but rows cancel if they compare equal. It evaluates after once.
+func Unequal(ctx context.Context, s Session, columns []string, stored Relation, after string) (Delta, error) {
+	return NetSpelled(ctx, s, opposedTable(columns, stored, after, false), nil)
+}
+
+func opposedTable(columns []string, stored Relation, after string, repeatable bool) Grouping {
+	// Until the end of a pass, a stored row and its equal may be grouped apart.
+	return Grouping{Rows: opposed(columns, stored.SQL, after), Columns: columns, Groups: 2 * stored.Rows, Repeatable: repeatable}
+}
+
+// Net evaluates a query of rows with a Weight, cancelling identical rows of opposite sign.
 func Net(ctx context.Context, s Session, columns []string, weighted string) (Delta, error) {
 	return NetLarge(ctx, s, Grouping{Rows: weighted, Columns: columns})
 }
 
 // NetLarge is Net for rows of which more is known. It supplies the grouping's Query.
 func NetLarge(ctx context.Context, s Session, g Grouping) (Delta, error) {
+	columns, err := s.Describe(ctx, sqltext.Project(g.Rows, g.Columns))
+	if err != nil {
+		return Delta{}, err
+	}
+	return NetSpelled(ctx, s, g, spellingsOf("t", columns))
+}
+
+// NetSpelled is NetLarge for a caller that knows the columns' Spellings, in the relation called t.
+func NetSpelled(ctx context.Context, s Session, g Grouping, spellings []string) (Delta, error) {
+	identity := sqltext.List(append(sqltext.Columns("t", g.Columns), spellings...))
 	g.Query = func(rows string) string {
-		return fmt.Sprintf("SELECT %[1]s, CAST(sum(t.%[2]s) AS BIGINT) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s HAVING sum(t.%[2]s) <> 0",
-			sqltext.Names(g.Columns), Weight, rows)
+		return fmt.Sprintf("SELECT %[1]s, CAST(sum(t.%[2]s) AS BIGINT) AS %[2]s FROM (%[3]s) AS t GROUP BY %[4]s HAVING sum(t.%[2]s) <> 0",
+			sqltext.Names(g.Columns), Weight, rows, identity)
 	}
 	net, err := Group(ctx, s, g)
 	if err != nil {

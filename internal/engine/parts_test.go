@@ -34,12 +34,12 @@ func TestADifferenceInPartsIsTheWholeDifference(t *testing.T) {
 
 	columns := []string{"id", "zero", "list"}
 	const stored = "SELECT nullif(range // 2, 7) AS id, 0.0::DOUBLE AS zero, [range % 2, NULL] AS list FROM range(1000) UNION ALL SELECT 1, 0, [0, NULL]"
-	const after = "SELECT nullif(range // 2, 7) AS id, '-0.0'::DOUBLE AS zero, [range % 2, CASE WHEN range % 100 = 0 THEN 1 END] AS list FROM range(1005)"
+	const after = "SELECT nullif(range // 2, 7) AS id, CASE WHEN range % 100 = 1 THEN '-0.0' ELSE '0.0' END::DOUBLE AS zero, [range % 2, CASE WHEN range % 100 = 0 THEN 1 END] AS list FROM range(1005)"
 	s := &cramped{Session: whole}
 	got, err := engine.TableDifference(t.Context(), s, columns, engine.Relation{SQL: stored, Rows: 1001}, after, true)
 	require.NoError(t, err)
 	require.Greater(t, s.evaluated, 4)
-	require.Equal(t, []int64{11, 15}, []int64{got.Removed.Rows, got.Added.Rows})
+	require.Equal(t, []int64{21, 25}, []int64{got.Removed.Rows, got.Added.Rows})
 	want, err := engine.Difference(t.Context(), whole, columns, stored, after)
 	require.NoError(t, err)
 	left, err := engine.Difference(t.Context(), whole, append(columns, "n"), "SELECT *, "+engine.Weight+" AS n FROM ("+want.Weighted+")", "SELECT *, "+engine.Weight+" AS n FROM ("+got.Weighted+")")

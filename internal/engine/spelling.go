@@ -2,6 +2,9 @@ package engine
 
 import (
 	"regexp"
+
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 )
 
 // inexact matches the types that have values which compare equal and yet differ: 0.0 and -0.0, a day and 24 hours.
@@ -14,8 +17,29 @@ func Spelling(value, sqlType string) string {
 	case sqlType == "FLOAT" || sqlType == "DOUBLE":
 		return "(" + value + " = 0 AND signbit(" + value + "))"
 	case inexact.MatchString(sqlType):
-		return "CAST(" + value + " AS VARCHAR)"
+		// A NaN's sign depends on the processor, and files need not keep it.
+		return "replace(CAST(" + value + " AS VARCHAR), '-nan', 'nan')"
 	default:
 		return ""
 	}
+}
+
+// Spellings returns the Spelling of each column that has one, in the relation called alias.
+// Rows are identical if their columns and these are equal.
+func Spellings(d Dialect, alias string, columns schema.Schema) []string {
+	return spellingsOf(alias, sqltext.Map(columns, func(f schema.Field) Column { return Column{Name: f.Name, Type: d.TypeName(f.Type)} }))
+}
+
+func spellingsOf(alias string, columns []Column) (spellings []string) {
+	for _, c := range columns {
+		if spelling := Spelling(alias+"."+sqltext.Name(c.Name), c.Type); spelling != "" {
+			spellings = append(spellings, spelling)
+		}
+	}
+	return spellings
+}
+
+// Identity returns what to group the rows of the relation called t by, so that only identical ones share a group.
+func Identity(d Dialect, columns schema.Schema) string {
+	return sqltext.List(append(sqltext.Columns("t", columns.Names()), Spellings(d, "t", columns)...))
 }

@@ -32,7 +32,7 @@ func (w *Workspace) Compare(ctx context.Context, columns schema.Schema, expected
 	if err != nil {
 		return Comparison{}, err
 	}
-	d, err := engine.TableDifference(ctx, w.Session, names, engine.Relation{SQL: found, Rows: rows}, expected, false)
+	d, err := engine.Unequal(ctx, w.Session, names, engine.Relation{SQL: found, Rows: rows}, expected)
 	if err != nil || d.Rows() == 0 {
 		return Comparison{}, err
 	}

@@ -103,8 +103,8 @@ func (t *Table) Changes(ctx context.Context, since int64, snap *delta.Snapshot) 
 	if feed.Quiet {
 		return engine.Delta{Removed: none, Added: none, Weighted: engine.Weigh(none.SQL, 1)}, nil
 	}
-	columns := snap.Schema.Names()
-	net, err := engine.NetLarge(ctx, t.ws.Session, engine.Grouping{Rows: t.Weighted(feed), Columns: columns, Groups: feed.Rows, Repeatable: true})
+	rows := engine.Grouping{Rows: t.Weighted(feed), Columns: snap.Schema.Names(), Groups: feed.Rows, Repeatable: true}
+	net, err := engine.NetSpelled(ctx, t.ws.Session, rows, engine.Spellings(t.ws.Session, "t", snap.Schema))
 	t.read += net.Rows()
 	return net, err
 }

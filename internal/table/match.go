@@ -47,7 +47,7 @@ func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delt
 	met, err := w.join(ctx, w.key, func(part engine.Part) string {
 		return fmt.Sprintf(
 			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
-			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, sqltext.SameIn("l", "r", w.Schema.Without(w.key...).Names()), fits,
+			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, w.identical("l", "r", w.Schema.Without(w.key...).Names()), fits,
 			part(near), counted(part), removed, added, sqltext.SameIn("l", "r", w.key))
 	})
 	if err != nil {
@@ -93,6 +93,14 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	return m, err
 }
 
+// identical is the condition that two relations' rows are equal in the named columns, and spelled alike in every column.
+func (w *Writer) identical(left, right string, columns []string) string {
+	values := func(alias string) []string {
+		return append(sqltext.Columns(alias, columns), engine.Spellings(w.session, alias, w.Schema)...)
+	}
+	return sqltext.Same(values(left), values(right))
+}
+
 // join evaluates a query over others, which it joins on the named columns.
 func (w *Writer) join(ctx context.Context, columns []string, query func(engine.Part) string) (engine.Relation, error) {
 	on, err := w.Schema.Select(columns)
@@ -115,16 +123,17 @@ func (w *Writer) identify(change engine.Delta) (columns []string, rows string) {
 	return w.key, change.Weighted
 }
 
-// locate finds the ids of the rows to remove. Of equal rows, the earliest go.
+// locate finds the ids of the rows to remove. Of identical rows, the earliest go.
 func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine.Delta) (engine.Relation, error) {
 	if change.Removed.Rows == 0 {
 		return engine.Relation{SQL: fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE FALSE", engine.RowID, near.SQL)}, nil
 	}
 	columns := w.Schema.Names()
 	victims, err := w.join(ctx, columns, func(part engine.Part) string {
-		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[1]s", sqltext.Names(columns), engine.Weight, part(change.Removed.SQL))
+		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[4]s",
+			sqltext.Names(columns), engine.Weight, part(change.Removed.SQL), engine.Identity(w.session, w.Schema))
 		pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
-			part(near.SQL), schema.Reserved, removed, sqltext.SameIn("s", "r", columns))
+			part(near.SQL), schema.Reserved, removed, w.identical("s", "r", columns))
 		return fmt.Sprintf(
 			"SELECT %[1]s FROM (SELECT s.%[1]s, r.%[2]s + row_number() OVER (PARTITION BY r.%[3]sgroup ORDER BY s.%[1]s) AS spare %[4]s) AS t WHERE spare <= 0",
 			engine.RowID, engine.Weight, schema.Reserved, pairs)

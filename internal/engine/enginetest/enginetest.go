@@ -42,6 +42,7 @@ func Run(t *testing.T, e engine.Engine) {
 		{"SessionsArePrivate", func(t *testing.T, p probe) { sessionsArePrivate(t, p, open(t, e)) }},
 		{"MaterializeEvaluatesOnce", materializeEvaluatesOnce},
 		{"DifferenceCountsCopies", differenceCountsCopies},
+		{"DifferenceTellsZerosApart", differenceTellsZerosApart},
 		{"ErrorsLeaveTheSessionUsable", errorsLeaveTheSessionUsable},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, open(t, e)) })

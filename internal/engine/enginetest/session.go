@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -56,6 +57,22 @@ func differenceCountsCopies(t *testing.T, p probe) {
 	assert.Equal(t, []string{"1|-2", "3|-1", "4|2"}, p.lines(change.Weighted, "id", engine.Weight))
 	assert.Equal(t, []string{"1", "2"}, p.lines(sqltext.Matching(after, before, s.Names()), "id"), "NULL matches NULL")
 	assert.Equal(t, []string{"3"}, p.lines(sqltext.NotMatching(before, after, s.Names()), "id"))
+}
+
+func differenceTellsZerosApart(t *testing.T, p probe) {
+	for sqlType, value := range map[string]string{
+		"DOUBLE": "x", "FLOAT": "CAST(x AS FLOAT)", "DOUBLE[]": "[x]", "STRUCT(a DOUBLE)": "{'a': x}", "MAP(INTEGER, DOUBLE)": "MAP {1: x}",
+	} {
+		s := columns(t, "v", sqlType)
+		stored := func(numbers ...string) string {
+			rows := sqltext.Map(numbers, func(n string) string { return "(CAST('" + n + "' AS DOUBLE))" })
+			query := fmt.Sprintf("SELECT %s AS v FROM (VALUES %s) AS t(x)", value, sqltext.List(rows))
+			return p.scan(engine.Plain(s, p.write(query, engine.Layout{Columns: s, FileSize: 1 << 20})[0].Path))
+		}
+		change, err := engine.Difference(t.Context(), p, s.Names(), stored("0.0", "0.0", "-0.0", "nan"), stored("-0.0", "0.0", "-0.0", "-nan"))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"false|-1", "true|1"}, p.lines(change.Weighted, "contains(CAST(v AS VARCHAR), '-0.0')", engine.Weight), sqlType)
+	}
 }
 
 func errorsLeaveTheSessionUsable(t *testing.T, p probe) {
