@@ -395,3 +395,18 @@ func TestGoTransformPlanAndVerify(t *testing.T) {
 	l.Put(pipeline.Table{Name: "words"}, "FROM this WHERE word = 'a'")
 	require.Equal(t, map[string]step.Verdict{"words": step.Different, "digests": step.Equal}, verdictsOf(t, l))
 }
+
+func TestFeedHasTheChangeOfAZerosSign(t *testing.T) {
+	s := &spy{whole: true}
+	l := harness.Of(t, blocks.GoTransform{
+		From: "prices", Select: []string{"price"}, GroupBy: []string{"id"}, Feed: true, Version: "1",
+		Func:    s.on(func(context.Context, arrow.Record, *array.RecordBuilder) error { return nil }),
+		Columns: []blocks.Column{{Name: "n", Type: "BIGINT"}}, Into: pipeline.Table{Name: "seen"},
+	})
+	l.Put(prices, zeroPrice(""))
+	l.Run()
+	s.take()
+	l.Put(prices, zeroPrice("-"))
+	l.Run()
+	require.Equal(t, []string{"0|update_preimage|1; -0|update_postimage|1"}, s.take())
+}

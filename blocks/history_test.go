@@ -226,10 +226,12 @@ func TestBackfillOfGoTransformAndHistory(t *testing.T) {
 func zeroPrice(sign string) string { return "SELECT 1 AS id, '" + sign + "0.0'::DOUBLE AS price" }
 
 func TestHistoryBeginsAStateWhenAZeroChangesItsSign(t *testing.T) {
-	l := harness.Of(t, priceHistory)
-	l.Put(prices, zeroPrice(""))
-	l.Run()
-	l.Put(prices, zeroPrice("-"))
-	l.Batch()
-	require.ElementsMatch(t, []string{"1|0.0|0|1", "1|-0.0|1|NULL"}, pastStates(l))
+	for _, batch := range []bool{false, true} {
+		l := harness.Of(t, priceHistory)
+		l.Put(prices, zeroPrice(""))
+		l.Run()
+		l.Put(prices, zeroPrice("-"))
+		l.Must(schedule.Options{Batch: batch})
+		require.ElementsMatch(t, []string{"1|0.0|0|1", "1|-0.0|1|NULL"}, pastStates(l), "batch: %t", batch)
+	}
 }

@@ -192,7 +192,8 @@ func TestEveryStoreCallFailsInTurn(t *testing.T) {
 					if c.writes() {
 						return []failure{failsBefore, failsAfter, crashBefore, crashAfter, diskFull}
 					}
-					return []failure{failsBefore, failsAfter}
+					// A read has no effect to fail after.
+					return []failure{failsBefore}
 				})
 			})
 		}

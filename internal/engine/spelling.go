@@ -39,7 +39,7 @@ func spellingsOf(alias string, columns []Column) (spellings []string) {
 	return spellings
 }
 
-// Identity returns what to group the rows of the relation called t by, so that only identical ones share a group.
-func Identity(d Dialect, columns schema.Schema) string {
-	return sqltext.List(append(sqltext.Columns("t", columns.Names()), Spellings(d, "t", columns)...))
+// Identity returns the values that are all equal only in identical rows of the relation called alias.
+func Identity(d Dialect, alias string, columns schema.Schema) []string {
+	return append(sqltext.Columns(alias, columns.Names()), Spellings(d, alias, columns)...)
 }

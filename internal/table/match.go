@@ -131,7 +131,7 @@ func (w *Writer) locate(ctx context.Context, near engine.Relation, change engine
 	columns := w.Schema.Names()
 	victims, err := w.join(ctx, columns, func(part engine.Part) string {
 		removed := fmt.Sprintf("SELECT %[1]s, -count(*) AS %[2]s FROM (%[3]s) AS t GROUP BY %[4]s",
-			sqltext.Names(columns), engine.Weight, part(change.Removed.SQL), engine.Identity(w.session, w.Schema))
+			sqltext.Names(columns), engine.Weight, part(change.Removed.SQL), sqltext.List(engine.Identity(w.session, "t", w.Schema)))
 		pairs := fmt.Sprintf("FROM (%s) AS s JOIN (SELECT *, row_number() OVER (ORDER BY 1) AS %sgroup FROM (%s) AS t) AS r ON %s",
 			part(near.SQL), schema.Reserved, removed, w.identical("s", "r", columns))
 		return fmt.Sprintf(

@@ -75,7 +75,7 @@ func (r *run) catchUp(ctx context.Context, rows string) (string, error) {
 
 // events returns what each version above since did, in the history's columns.
 func (r *run) events(ctx context.Context, since int64) (engine.Relation, error) {
-	events, err := r.env.Events(ctx, r.in, since, r.tracked.Names())
+	events, err := r.env.Events(ctx, r.in, since, r.tracked)
 	events.SQL = r.w.ConformStored(events.SQL, r.tracked, table.CommitVersion, table.CommitTimestamp, engine.Weight)
 	if err != nil || !slices.ContainsFunc(r.state, r.w.MergesEmpty) {
 		return events, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
@@ -15,7 +16,7 @@ import (
 // Events evaluates what each version above since did to some of an input's columns. A row has those columns,
 // table.FeedColumns and an engine.Weight, and changes that cancel within a version are left out.
 // It returns a *Fallback as Input.Since does. Columns may have been added.
-func (e *Env) Events(ctx context.Context, in *Input, since int64, columns []string) (engine.Relation, error) {
+func (e *Env) Events(ctx context.Context, in *Input, since int64, columns schema.Schema) (engine.Relation, error) {
 	old, err := in.Table.Log.At(ctx, since)
 	if err != nil {
 		return engine.Relation{}, in.unavailable(err)
@@ -27,12 +28,13 @@ func (e *Env) Events(ctx context.Context, in *Input, since int64, columns []stri
 	if err != nil {
 		return engine.Relation{}, in.unavailable(err)
 	}
-	events, err := engine.Group(ctx, e.Session, engine.Grouping{Rows: in.Table.Weighted(feed), Columns: columns, Groups: feed.Rows, Repeatable: true, Query: func(rows string) string {
+	events, err := engine.Group(ctx, e.Session, engine.Grouping{Rows: in.Table.Weighted(feed), Columns: columns.Names(), Groups: feed.Rows, Repeatable: true, Query: func(rows string) string {
 		return fmt.Sprintf(`
 			SELECT %[1]s, CASE WHEN sum(t.%[5]s) > 0 THEN max(CASE WHEN t.%[5]s > 0 THEN t.%[2]s END) ELSE max(CASE WHEN t.%[5]s < 0 THEN t.%[2]s END) END AS %[2]s,
 				%[3]s, %[4]s, CAST(sum(t.%[5]s) AS BIGINT) AS %[5]s
-			FROM (%[6]s) AS t GROUP BY %[1]s, %[3]s, %[4]s HAVING sum(t.%[5]s) <> 0`,
-			sqltext.Names(columns), table.ChangeType, table.CommitVersion, table.CommitTimestamp, engine.Weight, rows)
+			FROM (%[6]s) AS t GROUP BY %[7]s, %[3]s, %[4]s HAVING sum(t.%[5]s) <> 0`,
+			sqltext.Names(columns.Names()), table.ChangeType, table.CommitVersion, table.CommitTimestamp, engine.Weight, rows,
+			sqltext.List(engine.Identity(e.Session, "t", columns)))
 	}})
 	e.Result.RowsRead += events.Rows
 	return events, err

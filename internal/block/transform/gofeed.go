@@ -22,7 +22,7 @@ func (r *goRun) asInserts(ctx context.Context, rows string) (string, error) {
 // with the last commit that removed or added it, and any other row with NULL.
 func (r *goRun) withFeed(ctx context.Context, present string, change engine.Delta, since int64) (string, error) {
 	session, names := r.env.Session, r.watched.Names()
-	events, err := r.env.Events(ctx, r.in, since, names)
+	events, err := r.env.Events(ctx, r.in, since, r.watched)
 	if err != nil {
 		return "", err
 	}
@@ -30,12 +30,13 @@ func (r *goRun) withFeed(ctx context.Context, present string, change engine.Delt
 	if err != nil {
 		return "", err
 	}
+	identity := func(alias string) []string { return engine.Identity(session, alias, r.watched) }
 	label := func(rows, comparison string) string {
 		last := fmt.Sprintf("SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s DESC) AS %sage FROM (%s) AS t WHERE %s %s 0",
-			sqltext.Names(names), table.CommitVersion, schema.Reserved, events.SQL, engine.Weight, comparison)
+			sqltext.List(identity("t")), table.CommitVersion, schema.Reserved, events.SQL, engine.Weight, comparison)
 		return fmt.Sprintf("SELECT l.*, %s FROM (%s) AS l JOIN (%s) AS r ON r.%sage = 1 AND %s",
 			sqltext.List(sqltext.Columns("r", table.FeedColumns.Names())), sqltext.Project(rows, names), last, schema.Reserved,
-			sqltext.SameIn("l", "r", names))
+			sqltext.Same(identity("l"), identity("r")))
 	}
 	nulls := sqltext.Map(table.FeedColumns, func(f schema.Field) string { return engine.Null(session, f) })
 	return sqltext.UnionAll(label(change.Removed.SQL, "<"), label(change.Added.SQL, ">"),

@@ -70,7 +70,7 @@ func TestABlockCanDemandToBeIncremental(t *testing.T) {
 	require.Equal(t, "unchanged", l.Run().Block("middle").Strategy, "the demand is no part of the definition")
 
 	for query, why := range map[string]string{
-		"SELECT median(v) AS v FROM facts":  "the aggregate without GROUP BY needs every row of facts",
+		"SELECT median(v) AS v FROM facts":   "the aggregate without GROUP BY needs every row of facts",
 		"SELECT v, random() AS r FROM facts": "the query calls random()",
 		"SELECT v, now() AS at FROM facts":   "the query uses the clock other than as a bound",
 	} {

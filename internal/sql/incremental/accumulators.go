@@ -45,7 +45,7 @@ type accumulators struct {
 	// values computes each call's result from the totals.
 	values []string
 	// doubts are conditions under which the totals no longer tell a result.
-	doubts  []string
+	doubts []string
 }
 
 // aggregated spells a call over the rows that meet a filter and a condition.

@@ -7,7 +7,7 @@ import (
 )
 
 // decorrelate frees the right input of a lookup from the left one, by the first way that fits each of its domains.
-func decorrelate(numbers *numbering, n Node) Node {
+func decorrelate(_ *numbering, n Node) Node {
 	l, ok := n.(*Lookup)
 	if !ok || l.correlated == nil {
 		return n

@@ -59,7 +59,9 @@ func (f fixture) rewritten(query string) (string, error) {
 	return plan.Select(plan.Names(p.Columns), queries[p.Root]), nil
 }
 
-func (f fixture) lines(query string) ([]string, error) { return harness.Lines(f.Context(), f.session, query) }
+func (f fixture) lines(query string) ([]string, error) {
+	return harness.Lines(f.Context(), f.session, query)
+}
 
 func TestRewritingKeepsTheRows(t *testing.T) {
 	f := newFixture(t)
