@@ -397,7 +397,7 @@ func TestGoTransformPlanAndVerify(t *testing.T) {
 }
 
 func TestFeedHasTheChangeOfAZerosSign(t *testing.T) {
-	s := &spy{whole: true}
+	s := &spy{}
 	l := harness.Of(t, blocks.GoTransform{
 		From: "prices", Select: []string{"price"}, GroupBy: []string{"id"}, Feed: true, Version: "1",
 		Func:    s.on(func(context.Context, arrow.Record, *array.RecordBuilder) error { return nil }),
@@ -408,5 +408,5 @@ func TestFeedHasTheChangeOfAZerosSign(t *testing.T) {
 	s.take()
 	l.Put(prices, zeroPrice("-"))
 	l.Run()
-	require.Equal(t, []string{"0|update_preimage|1; -0|update_postimage|1"}, s.take())
+	require.Equal(t, []string{"-0|update_postimage|1", "0|update_preimage|1"}, s.take())
 }

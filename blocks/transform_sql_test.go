@@ -76,47 +76,47 @@ func TestSQLShapes(t *testing.T) {
 		{sql: "SELECT s.id, v.label FROM shop.sales s JOIN (VALUES ('a', 'first'), ('b', 'second')) v(shop, label) USING (shop)", strategy: "join"},
 		{sql: "SELECT * FROM shop.sales NATURAL LEFT JOIN (SELECT id + 1 AS id, n AS previous FROM shop.sales)", strategy: "keys"},
 		{sql: "SELECT a.id, b.id AS other FROM (VALUES (7, 30), (8, 21)) a(id, n) FULL JOIN shop.sales b ON coalesce(a.n, 0) = coalesce(b.n, 0)", strategy: "keys"},
-		{sql: "SELECT upper(shop) AS name, sum(n) AS total FROM shop.sales WHERE name <> 'Z' GROUP BY name", strategy: "keys"},
-		{sql: "SELECT length(shop) AS shop, sum(n) AS total FROM shop.sales GROUP BY shop", strategy: "keys"},
-		{sql: "SELECT shop, avg(price::DOUBLE) AS mean, arg_max(id, n) AS best FROM shop.sales GROUP BY 1", strategy: "keys"},
+		{sql: "SELECT upper(shop) AS name, sum(n) AS total FROM shop.sales WHERE name <> 'Z' GROUP BY name", strategy: "totals"},
+		{sql: "SELECT length(shop) AS shop, sum(n) AS total FROM shop.sales GROUP BY shop", strategy: "totals"},
+		{sql: "SELECT shop, avg(price::DOUBLE) AS mean, arg_max(id, n) AS best FROM shop.sales GROUP BY 1", strategy: "totals"},
 		{sql: "SELECT id, shop, lag(n) OVER w AS previous FROM shop.sales WINDOW w AS (PARTITION BY shop ORDER BY id)", strategy: "keys"},
-		{sql: "SELECT shop, geomean(n)::INTEGER AS mean FROM shop.sales GROUP BY shop", strategy: "keys"},
+		{sql: "SELECT shop, geomean(n)::INTEGER AS mean FROM shop.sales GROUP BY shop", strategy: "totals"},
 		{sql: "SELECT id, (SELECT count(*) FROM shop.sales y WHERE y.n = x.id) AS c FROM (VALUES (7), (10)) x(id) WHERE c > 0", strategy: "keys"},
-		{sql: "SELECT n, count(*) AS c FROM (SELECT unnest({'n': id % 2}) AS u, * FROM shop.sales) GROUP BY n", strategy: "keys"},
-		{sql: "SELECT shop, count(*) AS c FROM (SELECT * FROM shop.sales a JOIN shop.sales b ON a.shop = b.shop) GROUP BY shop", strategy: "keys"},
+		{sql: "SELECT n, count(*) AS c FROM (SELECT unnest({'n': id % 2}) AS u, * FROM shop.sales) GROUP BY n", strategy: "totals"},
+		{sql: "SELECT shop, count(*) AS c FROM (SELECT * FROM shop.sales a JOIN shop.sales b ON a.shop = b.shop) GROUP BY shop", strategy: "totals"},
 		{
 			sql:      "SELECT id FROM shop.sales WHERE NOT EXISTS (SELECT 1 FROM (SELECT 1 AS id) sales WHERE sales.id = shop.sales.id)",
-			strategy: "reconcile", reason: "need aliases",
+			strategy: "join",
 		},
-		{sql: "SELECT shop, first(n) AS most FROM (SELECT DISTINCT shop, n FROM shop.sales ORDER BY n DESC) GROUP BY shop", strategy: "reconcile", reason: "ORDER BY"},
+		{sql: "SELECT shop, first(n) AS most FROM (SELECT DISTINCT shop, n FROM shop.sales ORDER BY n DESC) GROUP BY shop", strategy: "keys"},
 		{
 			sql:      "WITH o AS (FROM shop.sales ORDER BY n DESC) SELECT shop, len((SELECT list(n) FROM o WHERE o.shop = x.shop)) AS c FROM shop.sales x",
 			strategy: "reconcile", reason: "ORDER BY",
 		},
-		{sql: "SELECT id, st.n FROM (SELECT *, {'n': -n} AS st FROM shop.sales) ORDER BY n LIMIT 4", strategy: "reconcile", reason: "LIMIT"},
+		{sql: "SELECT id, st.n FROM (SELECT *, {'n': -n} AS st FROM shop.sales) ORDER BY n LIMIT 4", strategy: "top"},
 		{
 			sql:      "SELECT v FROM (VALUES (1)) x(v) WHERE EXISTS (SELECT w.id + 2 AS v FROM shop.sales w WHERE w.n = v)",
-			strategy: "reconcile", reason: "no equality",
+			strategy: "top",
 		},
 		{
 			sql:      "SELECT id, DATE '2024-01-31' + span AS day FROM (SELECT id, if(n = 20, INTERVAL 1 MONTH, INTERVAL 30 DAY) AS span FROM shop.sales)",
-			strategy: "reconcile", reason: "INTERVAL",
+			strategy: "rows",
 		},
-		{sql: "SELECT geomean(n)::INTEGER AS mean FROM shop.sales", strategy: "reconcile", reason: "aggregates without GROUP BY"},
-		{sql: "SELECT (SELECT sum(s.n)) AS total FROM shop.sales s", strategy: "reconcile", reason: "aggregates the rows around it"},
-		{sql: "SELECT shop, list(id) AS ids FROM (FROM shop.sales ORDER BY id) GROUP BY shop", strategy: "reconcile", reason: "ORDER BY of a subquery"},
-		{sql: "SELECT id FROM shop.sales WHERE n > (SELECT avg(n) FROM shop.sales)", strategy: "reconcile", reason: "no equality"},
-		{sql: "SELECT a.id, b.id AS other FROM shop.sales a LEFT JOIN shop.sales b ON a.n < b.n", strategy: "reconcile", reason: "no equality"},
-		{sql: "SELECT a.id, b.id AS other FROM shop.sales a LEFT JOIN shop.sales b ON a.id + b.n.sign() = b.id", strategy: "reconcile", reason: "no equality"},
-		{sql: "SELECT a.id, b.id AS other FROM shop.sales a ASOF JOIN shop.sales b ON a.n > b.n", strategy: "reconcile", reason: "not by equality"},
-		{sql: "SELECT a.id, b.m FROM shop.sales a, LATERAL (SELECT max(n) AS m FROM shop.sales WHERE shop = a.shop) b", strategy: "reconcile", reason: "lateral"},
-		{sql: "SELECT id FROM shop.sales ORDER BY n LIMIT 2 OFFSET 1", strategy: "reconcile", reason: "LIMIT"},
-		{sql: "SELECT id FROM shop.sales UNION ALL BY NAME SELECT n FROM shop.sales", strategy: "reconcile", reason: "BY NAME"},
+		{sql: "SELECT geomean(n)::INTEGER AS mean FROM shop.sales", strategy: "totals"},
+		{sql: "SELECT (SELECT sum(s.n)) AS total FROM shop.sales s", strategy: "totals"},
+		{sql: "SELECT shop, list(id) AS ids FROM (FROM shop.sales ORDER BY id) GROUP BY shop", strategy: "keys"},
+		{sql: "SELECT id FROM shop.sales WHERE n > (SELECT avg(n) FROM shop.sales)", strategy: "totals"},
+		{sql: "SELECT a.id, b.id AS other FROM shop.sales a LEFT JOIN shop.sales b ON a.n < b.n", strategy: "reconcile", reason: "without an equality"},
+		{sql: "SELECT a.id, b.id AS other FROM shop.sales a LEFT JOIN shop.sales b ON a.id + b.n.sign() = b.id", strategy: "reconcile", reason: "without an equality"},
+		{sql: "SELECT a.id, b.id AS other FROM shop.sales a ASOF JOIN shop.sales b ON a.n > b.n", strategy: "reconcile", reason: "without an equality"},
+		{sql: "SELECT a.id, b.m FROM shop.sales a, LATERAL (SELECT max(n) AS m FROM shop.sales WHERE shop = a.shop) b", strategy: "keys"},
+		{sql: "SELECT id FROM shop.sales ORDER BY n LIMIT 2 OFFSET 1", strategy: "top"},
+		{sql: "SELECT id FROM shop.sales UNION ALL BY NAME SELECT n FROM shop.sales", strategy: "rows"},
 		{sql: "SELECT count(*) AS n FROM shop.sales GROUP BY shop COLLATE nocase", strategy: "reconcile", reason: "collation"},
 		{sql: "WITH RECURSIVE r AS (SELECT id FROM shop.sales UNION ALL SELECT id - 2 FROM r WHERE id > 2) FROM r", strategy: "reconcile", reason: "recursive"},
 		{sql: "PIVOT (FROM shop.sales WHERE shop > '') ON shop USING sum(n) GROUP BY id", from: []string{"shop.sales"}, strategy: "reconcile", reason: "PIVOT"},
-		{sql: "SELECT shop, sum(price::DOUBLE) AS total FROM shop.sales GROUP BY shop", partitionBy: []string{"shop"}, strategy: "reconcile", reason: "empty text"},
-		{sql: "SELECT id FROM shop.sales WHERE current_date > DATE '2000-01-01'", strategy: "reconcile", reason: "current_date"},
+		{sql: "SELECT shop, sum(price::DOUBLE) AS total FROM shop.sales GROUP BY shop", partitionBy: []string{"shop"}, strategy: "totals"},
+		{sql: "SELECT id FROM shop.sales WHERE current_date > DATE '2000-01-01'", strategy: "join"},
 	}
 	var all []pipeline.Block
 	name := func(i int) string { return fmt.Sprintf("out.q%d", i) }
@@ -139,12 +139,12 @@ func TestSQLShapes(t *testing.T) {
 	}
 }
 
-func TestAQueryOfTheClockOrAFileReconcilesOnEveryRun(t *testing.T) {
+func TestAQueryOfChanceOrAFileReconcilesOnEveryRun(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "rate.csv")
 	require.NoError(t, os.WriteFile(file, []byte("rate\n2\n"), 0o666))
 	l := harness.Of(t,
 		blocks.Transform{SQL: "SELECT id, random() AS r FROM shop.sales", Into: byID("out.random")},
-		blocks.Transform{SQL: "SELECT id FROM shop.sales WHERE ago(INTERVAL 1 DAY) > DATE '2000-01-01'", Into: byID("out.clock")},
+		blocks.Transform{SQL: "SELECT id FROM shop.sales WHERE age(DATE '2000-01-01') > INTERVAL 1 DAY", Into: byID("out.clock")},
 		blocks.Transform{SQL: fmt.Sprintf("SELECT sum(n * rate) AS total FROM shop.sales, read_csv('%s')", file), Into: pipeline.Table{Name: "out.file"}})
 	l.Put(byID("shop.sales"), salesBefore)
 	l.Run()
@@ -156,20 +156,9 @@ func TestAQueryOfTheClockOrAFileReconcilesOnEveryRun(t *testing.T) {
 	assert.Equal(t, []string{"198"}, l.Rows("out.file"))
 }
 
-func TestALargeChangeReconciles(t *testing.T) {
-	l := harness.Of(t, blocks.Transform{SQL: "SELECT n, count(*) AS c FROM big GROUP BY n", Into: pipeline.Table{Name: "counts"}})
-	l.Put(byID("big"), "SELECT range AS id, 1 AS n FROM range(30000)")
-	l.Run()
-	l.Put(byID("big"), "SELECT id, 2 AS n FROM this")
-	result := l.Run().Block("counts")
-	assert.Equal(t, "reconcile", result.Strategy)
-	assert.Contains(t, result.Reason, "too large")
-	assert.Equal(t, []string{"2|30000"}, l.Rows("counts"))
-}
-
 // Old and new rows are combined while a change is derived. An error that only such a pair causes is not the user's.
 func TestAnErrorInACombinationThatNeverExistedReconciles(t *testing.T) {
-	l := harness.Of(t, blocks.Transform{SQL: "SELECT a.id, (a.text || b.text)::INTEGER AS n FROM a JOIN b USING (id)", Into: byID("joined")})
+	l := harness.Of(t, blocks.Transform{SQL: "SELECT a.id, (a.text || b.text)::INTEGER AS n FROM a JOIN b USING (id) WHERE n <> 0", Into: byID("joined")})
 	l.Put(byID("a"), "SELECT 1 AS id, '' AS text")
 	l.Put(byID("b"), "SELECT 1 AS id, '-1' AS text")
 	l.Run()
@@ -181,7 +170,7 @@ func TestAnErrorInACombinationThatNeverExistedReconciles(t *testing.T) {
 
 func TestAffectedKeysPruneFiles(t *testing.T) {
 	l := harness.Of(t,
-		blocks.Transform{SQL: "SELECT shop, sum(n) AS total FROM sales GROUP BY shop", Into: pipeline.Table{Name: "totals", Key: []string{"shop"}}},
+		blocks.Transform{SQL: "SELECT shop, list_sum(list(n)) AS total FROM sales GROUP BY shop", Into: pipeline.Table{Name: "totals", Key: []string{"shop"}}},
 		blocks.Transform{SQL: "SELECT s.id, s.n, notes.note FROM notes JOIN (FROM sales WHERE n > 0) s USING (id)", Into: byID("noted")})
 	// Ten files of 100 rows, in which shop follows id.
 	for file := 1; file <= 10; file++ {

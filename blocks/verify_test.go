@@ -53,7 +53,7 @@ func TestVerifyComparesWithTheVersionsThatWereRead(t *testing.T) {
 
 func TestPlanChecksSQLAndShowsWhatIsPending(t *testing.T) {
 	l := harness.Of(t, ingestCSV(),
-		blocks.Transform{SQL: "SELECT id, n FROM raw WHERE id NOT IN (SELECT id FROM banned)", Into: byID("allowed")},
+		blocks.Transform{SQL: "SELECT id, n FROM raw WHERE NOT EXISTS (FROM banned WHERE banned.id > raw.id)", Into: byID("allowed")},
 		blocks.Transform{SQL: "SELECT sum(nn) AS total FROM allowed", Into: byID("broken")})
 	l.Deliver("a.csv", "id,n\n1,1\n")
 	l.Put(byID("banned"), "SELECT 5 AS id")
@@ -70,7 +70,7 @@ func TestPlanChecksSQLAndShowsWhatIsPending(t *testing.T) {
 	first := plan()
 	assert.Equal(t, "first run", first[1].Reconciles)
 	assert.Equal(t, "reconcile", first[1].Strategy)
-	assert.Contains(t, first[1].Reason, "banned changed")
+	assert.Contains(t, first[1].Reason, "needs every row of banned")
 	assert.Equal(t, map[string]string{"raw": "join"}, first[1].ByInput)
 	assert.Contains(t, first[2].Error.Message, `"nn"`)
 

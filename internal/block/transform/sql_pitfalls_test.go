@@ -15,8 +15,6 @@ func TestJoinsThatCast(t *testing.T) {
 			"left_join": "SELECT a.k AS l, b.k AS r FROM a LEFT JOIN b ON a.k = b.k",
 			"counted":   "SELECT k, (SELECT count(*) FROM b WHERE b.k = a.k) AS n FROM a",
 		},
-		// Any row of a may be in the partition of those that match nothing.
-		whole: []string{"distinct_on"},
 	}.run(t)
 }
 
@@ -45,6 +43,8 @@ func TestNamesThatMeanAnotherColumn(t *testing.T) {
 			"group_by":    "SELECT g % 2 AS g, count(*) AS n FROM a GROUP BY g",
 			"partition":   "SELECT g % 2 AS g, count(*) OVER (PARTITION BY g) AS n FROM a",
 		},
+		// Any row of a may be in the partition of those that match nothing.
+		whole: []string{"distinct_on"},
 	}.run(t)
 }
 
@@ -68,6 +68,39 @@ func TestOrderThatMultipliesRows(t *testing.T) {
 			"outermost": "SELECT id FROM a ORDER BY unnest(l)",
 			"nested":    "SELECT id, count(*) AS n FROM (SELECT id FROM a ORDER BY unnest(l)) GROUP BY id",
 		},
+	}.run(t)
+}
+
+func TestOrderOfASubquery(t *testing.T) {
+	const best = "(SELECT w FROM b WHERE b.g = a.g ORDER BY w DESC LIMIT 3)"
+	example{
+		tables:  "CREATE TABLE a AS SELECT 1 AS g; CREATE TABLE b AS FROM (VALUES (1, 1), (1, 2)) t(g, w)",
+		changes: []string{"INSERT INTO b VALUES (1, 3)", "INSERT INTO b VALUES (1, 4), (2, 5); INSERT INTO a VALUES (2)"},
+		queries: map[string]string{
+			"list":        "SELECT g, (SELECT list(w) FROM " + best + ") AS ws FROM a",
+			"first":       "SELECT g, (SELECT first(w) FROM " + best + ") AS w FROM a",
+			"lateral":     "SELECT g, w FROM a, LATERAL " + best,
+			"numbered":    "SELECT g, w, n FROM a, LATERAL (SELECT w, row_number() OVER () AS n FROM " + best + ")",
+			"limited":     "SELECT g, (SELECT w FROM " + best + " LIMIT 1) AS w FROM a",
+			"distinct_on": "SELECT DISTINCT ON (g) g, w FROM (FROM b ORDER BY w DESC) WHERE g IN (SELECT g FROM a) ORDER BY g",
+		},
+		whole: []string{"numbered", "limited", "distinct_on"},
+	}.run(t)
+}
+
+func TestUncommonTypesAndSpellings(t *testing.T) {
+	example{
+		tables:  "CREATE TABLE a AS SELECT range AS id, nullif(range * 7 % 11, 3) AS v FROM range(12); CREATE TABLE b AS SELECT range + 3 AS w FROM range(4)",
+		changes: []string{"INSERT INTO a VALUES (-1, 1), (20, NULL); INSERT INTO b VALUES (8)", "DELETE FROM a WHERE id IN (0, 3); DELETE FROM b WHERE w = 3"},
+		queries: map[string]string{
+			"method_of_clock": "SELECT id, current_date.strftime('%Y-%m-%d') AS day FROM a",
+			"variant":         "SELECT id, x.k::INT AS k FROM (SELECT id, {'k': v}::VARIANT AS x FROM a ORDER BY id LIMIT 3)",
+			"array":           "SELECT id % 3 AS g, min(array_value(v, 1))::VARCHAR AS least, arg_max(array_value(v, 1), id)::VARCHAR AS last FROM a GROUP BY g",
+			"two_bounds":      "SELECT id FROM a WHERE v BETWEEN (SELECT min(w) FROM b) AND (SELECT max(w) FROM b)",
+			"wide_pivot": `PIVOT (SELECT id % 2 AS g, id, v FROM a) ON v IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, NULL)
+				USING count(*) AS n, sum(id) AS total GROUP BY g`,
+		},
+		whole: []string{"method_of_clock", "variant"},
 	}.run(t)
 }
 

@@ -20,7 +20,8 @@ func (e *Engine) Bind(ctx context.Context, statement engine.Statement) (b engine
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	b.Tables = map[string]string{}
-	setup := []string{"SET SESSION delim_join_as_cte = false"}
+	// With these, a correlated subquery is a join, and a PIVOT of many values is an aggregate like one of few.
+	setup := []string{"SET SESSION delim_join_as_cte = false", "SET SESSION pivot_filter_threshold = 1000"}
 	define := func(table, query string) {
 		layer, name, layered := strings.Cut(table, ".")
 		if !layered {

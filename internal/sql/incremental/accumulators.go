@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ const (
 
 	double = "DOUBLE"
 )
+
+// fixedArray matches the types that hold an array of a fixed size. Merging lists of those can crash DuckDB.
+var fixedArray = regexp.MustCompile(`\[\d+]`)
 
 // total is a stored column of a group. It is computed alike over a group's rows, over those added and over those removed.
 type total struct {
@@ -81,7 +85,8 @@ func (a *accumulators) count(value, filter string) *total {
 
 // add makes room for a call, and reports whether it accumulates.
 func (a *accumulators) add(c plan.Call) bool {
-	if !plan.Accumulates(c.Function) || c.Distinct || len(c.Order) > 0 {
+	if !plan.Accumulates(c.Function) || c.Distinct || len(c.Order) > 0 ||
+		slices.ContainsFunc(c.Args, func(x *plan.Expr) bool { return fixedArray.MatchString(x.Type) }) {
 		return false
 	}
 	filter := "TRUE"

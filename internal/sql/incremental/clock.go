@@ -2,7 +2,6 @@ package incremental
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/atlas/atlas/internal/engine"
@@ -24,27 +23,21 @@ type ClockUse struct {
 	precise bool
 }
 
-// clockName returns the name by which a node reads the clock that a session fixes, or "".
-func clockName(n *tree.Node) string {
-	name := n.Function()
-	if path := n.ColumnPath(); len(path) == 1 && clockColumns[strings.ToLower(path[0])] {
-		name = strings.ToLower(path[0])
-	}
-	// A qualified name may get past the session's own.
-	if !dateReaders[name] && !timeReaders[name] || n.Text("schema") != "" {
-		return ""
-	}
-	return name
+func readsFixedClock(name string) bool { return dateReaders[name] || timeReaders[name] }
+
+// callsFixedClock reports whether a node calls a function that a session fixes. A qualified name may get past the session's own.
+func callsFixedClock(n *tree.Node) bool {
+	return readsFixedClock(n.Function()) && n.Text("schema") == ""
 }
 
 func clockUse(root *tree.Node) (use ClockUse) {
 	root.Walk(func(n *tree.Node) bool {
-		switch name := clockName(n); {
-		case name == "" || use.precise:
-		case n.Function() == "":
-			use = ClockUse{Reason: "the query reads " + name, precise: timeReaders[name]}
-		default:
-			use = ClockUse{Reason: "the query calls " + name + "()", precise: timeReaders[name]}
+		switch word := keyword(n); {
+		case use.precise:
+		case readsFixedClock(word):
+			use = ClockUse{Reason: "the query reads " + word, precise: timeReaders[word]}
+		case callsFixedClock(n):
+			use = ClockUse{Reason: "the query calls " + n.Function() + "()", precise: timeReaders[n.Function()]}
 		}
 		return true
 	})

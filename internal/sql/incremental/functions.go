@@ -36,15 +36,15 @@ func set(words string) map[string]bool {
 func volatility(root *tree.Node) string {
 	var reason string
 	root.Walk(func(n *tree.Node) bool {
-		name, path := n.Function(), n.ColumnPath()
+		name, word := n.Function(), keyword(n)
 		switch {
 		case reason != "":
+		case word != "" && !readsFixedClock(word):
+			reason = "the query reads " + word
 		case name == "age" && (len(n.Arguments()) == 2 || len(n.Arguments()) == 1 && isMethodCall(n)):
-		case clockName(n) != "":
+		case callsFixedClock(n):
 		case volatileFunctions[name]:
 			reason = "the query calls " + name + "()"
-		case len(path) == 1 && clockColumns[strings.ToLower(path[0])]:
-			reason = "the query reads " + strings.ToLower(path[0])
 		case n.Type() == "TABLE_FUNCTION" && !pureTableFunctions[n.Get("function").Function()]:
 			reason = "the query reads from " + n.Get("function").Function() + "()"
 		case n.Get("sample") != nil:
@@ -63,6 +63,18 @@ func volatileWord(statement string) string {
 		if clockColumns[word] || word == "sample" || word == "tablesample" || called && (volatileFunctions[word] || reader) {
 			return "the query mentions " + word
 		}
+	}
+	return ""
+}
+
+// keyword returns which of clockColumns a node is, or calls a method of. It returns "" for none.
+func keyword(n *tree.Node) string {
+	path := n.ColumnPath()
+	if isMethodCall(n) {
+		path = []string{n.Text("schema")}
+	}
+	if len(path) == 1 && clockColumns[strings.ToLower(path[0])] {
+		return strings.ToLower(path[0])
 	}
 	return ""
 }

@@ -3,6 +3,7 @@ package incremental
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,12 +69,15 @@ type content struct {
 	change delta
 }
 
-// field returns the column that stores one of a state. A simple value that Delta has no type for is stored as text.
+// survivesText matches the types whose values come back unchanged from their text.
+var survivesText = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|UINTEGER|BIGNUM|BIT|UUID|JSON|INTERVAL|TIME[A-Z_ ]*|"NULL")$`)
+
+// field returns the column that stores one of a state, and reports whether there is one. Text stands in for types that Delta lacks.
 func field(c plan.Column) (schema.Field, bool) {
 	if f, err := schema.ParseField(c.Name(), c.Type); err == nil {
 		return f, !strings.Contains(c.Type, `"NULL"`) || f.Type.Kind == schema.String
 	}
-	return schema.Field{Name: c.Name(), Type: schema.Of(schema.String)}, !strings.ContainsAny(c.Type, "([")
+	return schema.Field{Name: c.Name(), Type: schema.Of(schema.String)}, survivesText.MatchString(c.Type)
 }
 
 func storable(columns []plan.Column) bool {

@@ -105,7 +105,7 @@ func (b *binder) distinct(op *bound.Operator) relation {
 		return relation{node: over(&Aggregate{Keys: keys}, r.node), scope: r.scope, disordered: r.ordered()}
 	}
 	number := Call{Column: b.column(BigInt, "DISTINCT ON"), Function: "row_number", Over: slices.Concat(b.orders(op.DistinctOrder.Orders, r.scope), r.order)}
-	if r.disordered && len(number.Over) == 0 {
+	if r.disordered && !slices.ContainsFunc(number.Over, func(o Order) bool { return !o.Value.Within(SetOf(keys...)) }) {
 		panic(reliesOnOrder("DISTINCT ON"))
 	}
 	first := &Window{Keys: keys, Calls: []Call{number}, Qualify: []*Expr{compare(number.Ref(), opEqual, integer(1))}}
@@ -130,12 +130,16 @@ func (b *binder) window(op *bound.Operator) relation {
 	r := b.relation(op.Children[0])
 	var windows []*Window
 	var partitions []string
+	var order []Order
 	columns := sqltext.Map(expressionsOf(op), func(e *bound.Expression) Column {
 		c := b.call(e, r.scope)
 		c.Distinct, c.Filter, c.IgnoreNulls = e.Distinct, b.optional(e.WindowFilter, r.scope), e.IgnoreNulls
 		c.Order, c.Over = b.orders(e.ArgumentOrders, r.scope), b.orders(e.Orders, r.scope)
 		if c.Frame = b.frame(e, c.Over, r.scope); len(c.Over) == 0 && (Chooses(c.Function) || c.countsRows()) && r.ordered() {
 			panic(reliesOnOrder(c.Function + "()"))
+		}
+		if e.Alias == limitNumber {
+			order = c.Over
 		}
 		keys := b.exprs(e.Partitions, r.scope)
 		partition := sqltext.List(slices.Sorted(slices.Values(Spell(keys))))
@@ -151,8 +155,11 @@ func (b *binder) window(op *bound.Operator) relation {
 	for _, w := range windows {
 		r.node = over(w, r.node)
 	}
-	return relation{node: r.node, scope: slices.Concat(r.scope, slots(op.WindowIndex, columns)), disordered: r.ordered()}
+	return relation{node: r.node, scope: slices.Concat(r.scope, slots(op.WindowIndex, columns)), order: order, disordered: len(order) == 0 && r.ordered()}
 }
+
+// limitNumber is the alias of the row numbers that DuckDB adds itself, as in the place of a correlated ORDER BY and LIMIT.
+const limitNumber = "limit_rownum"
 
 const frameOfRows = "ROWS"
 

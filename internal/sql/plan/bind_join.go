@@ -28,7 +28,8 @@ func (b *binder) join(op *bound.Operator) relation {
 			l.Conditions = append(l.Conditions, condition)
 		}
 	}
-	r := relation{scope: slices.Clone(picked(left.scope, op.LeftProjection)), disordered: left.ordered() || right.ordered()}
+	r := relation{scope: slices.Clone(picked(left.scope, op.LeftProjection))}
+	r.disordered = left.ordered() || right.ordered() && l.GivesRight() && l.Kind != Single
 	if l.Kind == Mark {
 		if slices.ContainsFunc(l.Conditions, func(c *Expr) bool { return c.op != opNotDistinct }) {
 			panic(refusal("a subquery of this form"))
@@ -105,7 +106,7 @@ func numbersRows(op *bound.Operator) bool {
 		return false
 	}
 	calls := expressionsOf(window)
-	return len(calls) == 1 && calls[0].Alias == "limit_rownum" && len(calls[0].Partitions)+len(calls[0].Orders) == 0
+	return len(calls) == 1 && calls[0].Alias == limitNumber && len(calls[0].Partitions)+len(calls[0].Orders) == 0
 }
 
 func (b *binder) domain(op *bound.Operator) relation {

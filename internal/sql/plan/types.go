@@ -48,6 +48,8 @@ func typeName(t bound.Type) string {
 		return "UNION(" + members(info.Members[1:]) + ")"
 	case "ENUM":
 		return "ENUM(" + sqltext.List(sqltext.Map(info.Values, sqltext.Text)) + ")"
+	case "VARIANT":
+		panic(refusal("a VARIANT, of which equal values may differ"))
 	case "TIMESTAMP_SEC":
 		return "TIMESTAMP_S"
 	}
