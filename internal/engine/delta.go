@@ -29,10 +29,11 @@ func Weigh(query string, weight int) string {
 
 // Difference evaluates what it takes to turn the rows before into the rows after.
 func Difference(ctx context.Context, s Session, columns []string, before, after string) (Delta, error) {
-	return Net(ctx, s, columns, opposed(columns, before, after))
+	return Net(ctx, s, columns, Opposed(columns, before, after))
 }
 
-func opposed(columns []string, before, after string) string {
+// Opposed selects the rows before with the Weight -1, and the rows after with 1.
+func Opposed(columns []string, before, after string) string {
 	return sqltext.UnionAll(Weigh(sqltext.Project(before, columns), -1), Weigh(sqltext.Project(after, columns), 1))
 }
 
@@ -49,7 +50,7 @@ func Unequal(ctx context.Context, s Session, columns []string, stored Relation, 
 
 func opposedTable(columns []string, stored Relation, after string, repeatable bool) Grouping {
 	// Until the end of a pass, a stored row and its equal may be grouped apart.
-	return Grouping{Rows: opposed(columns, stored.SQL, after), Columns: columns, Groups: 2 * stored.Rows, Repeatable: repeatable}
+	return Grouping{Rows: Opposed(columns, stored.SQL, after), Columns: columns, Groups: 2 * stored.Rows, Repeatable: repeatable}
 }
 
 // Net evaluates a query of rows with a Weight, cancelling identical rows of opposite sign.

@@ -221,11 +221,15 @@ func (w *Writer) Apply(ctx context.Context, change engine.Delta) (*Pending, erro
 
 // ApplyWeighted is Apply for rows with an engine.Weight, which may cancel each other.
 func (w *Writer) ApplyWeighted(ctx context.Context, weighted string) (*Pending, error) {
-	change, err := engine.Net(ctx, w.session, w.Schema.Names(), weighted)
+	change, err := w.net(ctx, weighted)
 	if err != nil {
 		return nil, err
 	}
 	return w.Apply(ctx, change)
+}
+
+func (w *Writer) net(ctx context.Context, weighted string) (engine.Delta, error) {
+	return engine.NetSpelled(ctx, w.session, engine.Grouping{Rows: weighted, Columns: w.Schema.Names()}, engine.Spellings(w.session, "t", w.Schema))
 }
 
 // Replace swaps the owned rows that agree with some row of keys, on the given columns, for the query's rows.
@@ -238,7 +242,7 @@ func (w *Writer) Replace(ctx context.Context, columns []string, keys, rows strin
 	if err != nil {
 		return nil, err
 	}
-	change, err := engine.Difference(ctx, w.session, w.Schema.Names(), near.SQL, rows)
+	change, err := w.net(ctx, engine.Opposed(w.Schema.Names(), near.SQL, rows))
 	if err != nil {
 		return nil, err
 	}

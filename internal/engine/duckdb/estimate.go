@@ -23,9 +23,7 @@ const (
 	bytesPerRow = 32
 )
 
-// estimated tells the planner how many rows a query has, which reads the given columns of the files.
-func (s *session) estimated(query string, columns schema.Schema, files []engine.ScanFile) string {
-	var rows int64
+func rowsOf(files []engine.ScanFile) (rows int64) {
 	for _, f := range files {
 		if f.Rows > 0 {
 			rows += f.Rows
@@ -33,6 +31,11 @@ func (s *session) estimated(query string, columns schema.Schema, files []engine.
 			rows += info.Size() / bytesPerRow
 		}
 	}
+	return rows
+}
+
+// estimated tells the planner how many rows a query has, which gives those columns.
+func (s *session) estimated(query string, columns schema.Schema, rows int64) string {
 	if rows < fewRows {
 		return query
 	}

@@ -17,16 +17,19 @@ const maxFooters = 64
 // position has the virtual columns that say where a row is stored.
 var position = schema.Schema{{Name: "file_index", Type: schema.Of(schema.Long)}, {Name: "file_row_number", Type: schema.Of(schema.Long)}}
 
+var positionItems = []string{"CAST(file_index AS BIGINT) AS file_index", "file_row_number"}
+
 // read returns a query of the position of the files' rows, and of the stored columns under the names that storedName gives.
 func (s *session) read(ctx context.Context, scan engine.Scan, files []engine.ScanFile) string {
 	paths := "[" + sqltext.List(sqltext.Map(files, func(f engine.ScanFile) string { return literalPath(f.Path) })) + "]"
-	if !scan.ByFieldID && len(files) <= maxFooters {
+	rows := rowsOf(files)
+	if !scan.ByFieldID && len(files) <= maxFooters && rows >= fewRows {
 		if query, ok := s.readAsFound(ctx, scan.Columns, paths); ok {
 			return query
 		}
 	}
 	query, columns := s.readAsDeclared(scan, paths)
-	return s.estimated(query, columns, files)
+	return s.estimated(query, columns, rows)
 }
 
 // storedName names a scan's column by its index, so that none hides a virtual column.
@@ -49,7 +52,7 @@ func (s *session) readAsFound(ctx context.Context, columns []engine.ScanColumn, 
 	if slices.ContainsFunc(found, func(c engine.Column) bool { return position.Index(c.Name) >= 0 }) {
 		return "", false
 	}
-	items := []string{"CAST(file_index AS BIGINT) AS file_index", "file_row_number"}
+	items := slices.Clone(positionItems)
 	for i, c := range columns {
 		if c.Constant {
 			continue
@@ -69,7 +72,7 @@ func (s *session) readAsFound(ctx context.Context, columns []engine.ScanColumn, 
 // readAsDeclared tells DuckDB the columns, to which it converts those of any file. It returns the query and its columns.
 func (s *session) readAsDeclared(scan engine.Scan, paths string) (string, schema.Schema) {
 	var mapping []string
-	columns := slices.Clone(position)
+	columns, items := slices.Clone(position), slices.Clone(positionItems)
 	for i, c := range scan.Columns {
 		if c.Constant {
 			continue
@@ -80,10 +83,16 @@ func (s *session) readAsDeclared(scan engine.Scan, paths string) (string, schema
 		}
 		mapping = append(mapping, fmt.Sprintf("%s: {name: '%s', type: %s, default_value: NULL}", key, storedName(i), sqltext.Text(s.TypeName(c.Stored.Type))))
 		columns = append(columns, schema.Field{Name: storedName(i), Type: c.Stored.Type})
+		value := storedName(i)
+		if c.Stored.Type.Kind == schema.Struct {
+			// DuckDB would hand a condition on a field to the reader, which fails on a file that lacks the field.
+			value = fmt.Sprintf("CASE WHEN file_row_number >= 0 THEN %[1]s END AS %[1]s", value)
+		}
+		items = append(items, value)
 	}
 	if len(mapping) == 0 {
 		mapping = []string{"'" + schema.Reserved + "none': {name: 'none', type: 'BOOLEAN', default_value: NULL}"}
 	}
-	return fmt.Sprintf("SELECT CAST(file_index AS BIGINT) AS file_index, %s FROM read_parquet(%s, hive_partitioning = false, schema = MAP {%s})",
-		sqltext.List(columns.Names()[1:]), paths, sqltext.List(mapping)), columns
+	return fmt.Sprintf("SELECT %s FROM read_parquet(%s, hive_partitioning = false, schema = MAP {%s})",
+		sqltext.List(items), paths, sqltext.List(mapping)), columns
 }

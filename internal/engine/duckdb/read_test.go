@@ -56,7 +56,10 @@ func TestConditionsHoldOverFilesOfDifferentColumns(t *testing.T) {
 	s := sessionOf(t, duckdb.Options{})
 	const older, newer = "SELECT 1 AS id, {'a': 1} AS r", "SELECT 5000000000 AS id, {'a': 2, 'b': 3} AS r, 7 AS added"
 	scan := written(t, s, older, newer)
-	for _, files := range [][]engine.ScanFile{scan.Files, {scan.Files[1], scan.Files[0]}} {
+	// Only a scan of many rows is planned from the footers.
+	first, second := scan.Files[0], scan.Files[1]
+	large := engine.ScanFile{Path: first.Path, Rows: 1 << 20}
+	for _, files := range [][]engine.ScanFile{{first, second}, {second, first}, {large, second}, {second, large}} {
 		scan.Files = files
 		rows, err := s.Scan(t.Context(), scan)
 		require.NoError(t, err)

@@ -1,6 +1,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -73,7 +74,7 @@ func explain(ctx context.Context, err error) error {
 	case strings.HasPrefix(first, "IO Error: "):
 		return classified{message, engine.ErrFile}
 	}
-	if strings.Contains(excerpt, schema.Reserved) || strings.Contains(excerpt, ") AS ") {
+	if strings.Contains(excerpt, schema.Reserved) || strings.Contains(excerpt, given) || strings.Contains(excerpt, ") AS ") {
 		return errors.New(message)
 	}
 	return err
@@ -92,20 +93,19 @@ func (s *session) Adopt(ctx context.Context, statement string) (string, error) {
 	err := s.exec(ctx, fmt.Sprintf("CREATE VIEW %s AS\n%s", name, statement))
 	if err != nil && strings.Contains(err.Error(), "PIVOT") {
 		// A view cannot take its columns from the data.
-		rows, err := s.Materialize(ctx, statement)
-		return rows.SQL, err
+		err = s.economizeAfter(ctx, s.exec(ctx, fmt.Sprintf("CREATE TABLE %s AS\n%s", name, statement)))
 	}
 	return "SELECT * FROM " + name, err
 }
 
+// given stands for a query that is passed as a parameter. DuckDB plans a statement when the driver prepares it, and again
+// when it runs, which for few rows is most of the cost. This one it can plan only the second time.
+const given = "FROM query(?)"
+
 func (s *session) Materialize(ctx context.Context, query string) (engine.Relation, error) {
 	name := s.newName()
 	rows := engine.Relation{SQL: "SELECT * FROM " + name}
-	err := s.conn.QueryRowContext(ctx, fmt.Sprintf("CREATE TABLE %s AS\n%s", name, query)).Scan(&rows.Rows)
-	if errors.Is(err, sql.ErrNoRows) {
-		// A PIVOT runs as several statements, the last of which reports no count.
-		rows.Rows, err = engine.Count(ctx, s, rows.SQL)
-	}
+	err := s.conn.QueryRowContext(ctx, "CREATE TABLE "+name+" AS "+given, query).Scan(&rows.Rows)
 	return rows, s.economizeAfter(ctx, explain(ctx, err))
 }
 
@@ -115,6 +115,10 @@ func (s *session) Describe(ctx context.Context, query string) ([]engine.Column, 
 		columns = append(columns, engine.Column{Name: *row[0], Type: *row[1]})
 		return nil
 	})
+	if err != nil {
+		// The query may be a user's, and only a statement of its own has an error that quotes the line.
+		err = cmp.Or(s.exec(ctx, "DESCRIBE\n"+query), err)
+	}
 	return columns, err
 }
 
@@ -123,7 +127,7 @@ func (s *session) Query(ctx context.Context, query string, row func([]*string) e
 }
 
 func (s *session) stream(ctx context.Context, statement string, each func([]*string) error) error {
-	rows, err := s.conn.QueryContext(ctx, statement)
+	rows, err := s.conn.QueryContext(ctx, given, statement)
 	if err != nil {
 		return explain(ctx, err)
 	}

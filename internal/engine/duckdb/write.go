@@ -141,7 +141,7 @@ func (s *session) copy(ctx context.Context, query string, layout engine.Layout, 
 	}
 	var rows int64
 	var paths driver.Composite[[]string]
-	if err := s.conn.QueryRowContext(ctx, copyStatement(query, target, with)).Scan(&rows, &paths); err != nil || rows == 0 {
+	if err := s.conn.QueryRowContext(ctx, copyStatement(given, target, with), query).Scan(&rows, &paths); err != nil || rows == 0 {
 		return nil, s.economizeAfter(ctx, explain(ctx, err))
 	}
 	var files []engine.File
