@@ -204,15 +204,12 @@ func TestBatchOverwritesAndCDCGoesOn(t *testing.T) {
 	// The next day changes 8 runways.
 	outcome = load(t, l, all[6])
 	airfields := outcome.Block("gold.airfields")
-	touched := map[string]bool{}
-	for _, line := range l.Feed("silver.runways", before["silver.runways"]+2, l.Version("silver.runways")) {
-		touched[strings.Split(line, "|")[3]] = true
-	}
-	assert.Equal(t, "keys", airfields.Strategy)
-	assert.Positive(t, airfields.Keys)
-	assert.LessOrEqual(t, airfields.Keys, int64(len(touched)))
-	assert.LessOrEqual(t, len(touched), 16)
+	assert.Equal(t, "totals", airfields.Strategy)
 	assert.Equal(t, "unchanged", outcome.Block("gold.navaids").Strategy)
+
+	// That run built the state, so taking the change back reads only the changed runways.
+	l.Source = all[5].dir
+	assert.LessOrEqual(t, l.Run().Block("gold.airfields").RowsRead, int64(16))
 
 	// Codes that look like numbers or like a missing value.
 	assert.Contains(t, l.Rows("bronze.regions", "code", "local_code"), "AD-02|02")
