@@ -23,6 +23,8 @@ var (
 	errInjected = errors.New("injected fault")
 	// random matches the parts of names that differ from run to run.
 	random = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]{8}T[0-9]{9}Z-[a-z0-9]{6}`)
+	// bookkeeping matches the files that say nothing of a lake's rows.
+	bookkeeping = regexp.MustCompile(`/(runs/\*|lease|last-success)\.json$`)
 )
 
 // call identifies a store call in every run from the same state, in whatever order concurrent calls arrive.
@@ -89,7 +91,7 @@ var (
 	}}
 )
 
-// inject makes a run in which a call fails. It returns the writes that took effect, and how each block ended.
+// inject makes a run in which a call fails. It returns the writes that took effect, less the bookkeeping, and how each block ended.
 func (w *world) inject(o schedule.Options, target call, how failure) (effects string, err error) {
 	w.t.Helper()
 	var tr tracer
@@ -106,7 +108,7 @@ func (w *world) inject(o schedule.Options, target call, how failure) (effects st
 		}
 		var err error
 		if c != target || how.after {
-			if err = do(); err == nil && c.writes() {
+			if err = do(); err == nil && c.writes() && !bookkeeping.MatchString(c.name) {
 				done = append(done, c.String())
 			}
 		}
@@ -127,7 +129,7 @@ func (w *world) inject(o schedule.Options, target call, how failure) (effects st
 }
 
 // enumerate fails calls of a run on the second delivery in turn, and then recovers in each way.
-// Faults that let exactly the same writes through leave the same lake, which is recovered once.
+// Faults with the same effects are recovered from once. A crash is tried first, since it also leaves the lease behind.
 func enumerate(t *testing.T, p pipeline.Pipeline, o schedule.Options, ways func(call) []failure) {
 	w := started(t, p)
 	w.Write("pipelines/"+p.Name+"/bookmarks/no.longer_read", "7")
@@ -190,7 +192,7 @@ func TestEveryStoreCallFailsInTurn(t *testing.T) {
 				t.Parallel()
 				enumerate(t, p, o, func(c call) []failure {
 					if c.writes() {
-						return []failure{failsBefore, failsAfter, crashBefore, crashAfter, diskFull}
+						return []failure{crashAfter, crashBefore, diskFull, failsBefore, failsAfter}
 					}
 					// A read has no effect to fail after.
 					return []failure{failsBefore}

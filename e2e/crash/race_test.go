@@ -104,7 +104,10 @@ func TestSlowRunIsOvertakenAtEveryCall(t *testing.T) {
 			t.Run(p.Name+"/"+o.Mode(), func(t *testing.T) {
 				t.Parallel()
 				// A table's files never change, so to stall at reading one is to stall at the call after it.
-				overtake(t, p, o, func(c call) bool { return c.op != storetest.Get || !strings.HasPrefix(c.name, "tables/") })
+				// A batch run reads its own state as a CDC run does, so it stalls only where it writes.
+				overtake(t, p, o, func(c call) bool {
+					return c.writes() || !o.Batch && (c.op != storetest.Get || !strings.HasPrefix(c.name, "tables/"))
+				})
 			})
 		}
 	}
