@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/testenv"
@@ -22,7 +23,7 @@ import (
 var (
 	errInjected = errors.New("injected fault")
 	// random matches the parts of names that differ from run to run.
-	random = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]{8}T[0-9]{9}Z-[a-z0-9]{6}`)
+	random = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9]{8}T[0-9]{9}Z-[a-z0-9]{6}|[0-9a-f]{16}-[a-z2-7]{8}`)
 	// bookkeeping matches the files that say nothing of a lake's rows.
 	bookkeeping = regexp.MustCompile(`/(runs/\*|lease|last-success)\.json$`)
 )
@@ -210,6 +211,17 @@ func TestCrashAfterEachCommit(t *testing.T) {
 			return []failure{crashAfter}
 		}
 		return nil
+	})
+}
+
+func TestEveryCallOnStateFailsInTurn(t *testing.T) {
+	t.Parallel()
+	sizes := blocks.Transform{SQL: "SELECT id % 3 AS bin, sum(size) AS total, max(size) AS most FROM bronze.items GROUP BY bin", Into: pipeline.Table{Name: "gold.sizes"}}
+	enumerate(t, pipeline.Pipeline{Name: "sizes", Blocks: []pipeline.Block{items.Blocks[0], sizes}}, cdc, func(c call) []failure {
+		if !strings.HasPrefix(c.name, "state/") {
+			return nil
+		}
+		return []failure{crashAfter, crashBefore, failsBefore}
 	})
 }
 

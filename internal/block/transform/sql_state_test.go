@@ -130,6 +130,25 @@ func TestStateHoldsInACopiedLake(t *testing.T) {
 	s.next(false)
 }
 
+func TestRowsStayRightWhenATableIsRestored(t *testing.T) {
+	for _, name := range []string{"totals", "facts"} {
+		s := newSums(t, "", blocks.Transform{SQL: totalsQuery})
+		s.next(true)
+		s.next(false)
+		s.WithTable(name, func(ctx context.Context, restored harness.Table) error {
+			_, err := restored.Log.Restore(ctx, 1)
+			return err
+		})
+		s.Run()
+		s.verify()
+		s.round++
+		s.put(false)
+		require.Equal(t, "totals", s.Run().Block("totals").Strategy, name)
+		s.verify()
+		s.next(false)
+	}
+}
+
 func TestEachDamagedFileOfStateIsNoticed(t *testing.T) {
 	s := newSums(t, "", blocks.Transform{SQL: totalsQuery})
 	s.next(true)
