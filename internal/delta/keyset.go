@@ -26,13 +26,16 @@ func NewKeySet(column schema.Field, values []string, hasNull bool) *KeySet {
 	for i, value := range values {
 		var ok bool
 		if set.keys[i], ok = sortKey(column.Type, value); !ok {
-			return &KeySet{everything: true}
+			return &KeySet{everything: true, keys: set.keys}
 		}
 	}
 	slices.Sort(set.keys)
 	set.keys = slices.Compact(set.keys)
 	return set
 }
+
+// Len is about how many values were given.
+func (k *KeySet) Len() int { return len(k.keys) }
 
 // Range returns the set of all values from the least of this one's to the greatest. A NULL is a bound that is not known.
 func (k *KeySet) Range() *KeySet {

@@ -133,6 +133,9 @@ type ScanColumn struct {
 type ScanFile struct {
 	Path string
 	ID   int
+	// First, for a file that is an extract of another, is the index of its first row there. RowID, Only and Except count so.
+	// It is 0 with Traits.Remote.
+	First int64
 	// Rows, if known, helps to plan queries.
 	Rows int64
 	// Constants are spelled as Delta spells partition values.

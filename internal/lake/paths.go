@@ -3,7 +3,6 @@ package lake
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ const (
 	replicasDir  = "replicas"
 	scratchDir   = "scratch/"
 	stateDir     = "state/"
+	indexesDir   = "indexes/"
 )
 
 // DefaultReplica is the SQLite file that a local lake's database sinks use, unless they are given another.
@@ -47,8 +47,8 @@ func PositionName(target int64) string { return fmt.Sprintf("%016x.json", target
 
 // Folders returns the folder of every pipeline in the lake, whatever tool wrote it and however it is named.
 func (l *Lake) Folders(ctx context.Context) ([]Folder, error) {
-	found, err := l.Store.List(ctx, store.Range{Prefix: pipelinesDir, Shallow: true, Folders: true})
-	return sqltext.Map(found, func(f store.Info) Folder { return l.Folder(path.Base(f.Name)) }), err
+	names, err := l.foldersIn(ctx, pipelinesDir)
+	return sqltext.Map(names, l.Folder), err
 }
 
 // Reports lists the files of every pipeline's reports, by their names in the lake.

@@ -16,6 +16,18 @@ func (l *Lake) State(pipeline, table string) Folder {
 
 // StateTables lists the tables for which a pipeline has a folder of state.
 func (l *Lake) StateTables(ctx context.Context, pipeline string) ([]string, error) {
-	found, err := l.Store.List(ctx, store.Range{Prefix: stateDir + pipeline + "/", Shallow: true, Folders: true})
+	return l.foldersIn(ctx, stateDir+pipeline+"/")
+}
+
+// Indexes returns the folder of the indexes of a table's files. It belongs to no pipeline.
+func (l *Lake) Indexes(table string) Folder {
+	return Folder{Path: indexesDir + table, Store: store.Sub(l.Store, indexesDir+table)}
+}
+
+// IndexedTables lists the tables that have a folder of indexes.
+func (l *Lake) IndexedTables(ctx context.Context) ([]string, error) { return l.foldersIn(ctx, indexesDir) }
+
+func (l *Lake) foldersIn(ctx context.Context, prefix string) ([]string, error) {
+	found, err := l.Store.List(ctx, store.Range{Prefix: prefix, Shallow: true, Folders: true})
 	return sqltext.Map(found, func(f store.Info) string { return path.Base(f.Name) }), err
 }

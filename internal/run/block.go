@@ -176,5 +176,7 @@ func (r *Runner) open(ctx context.Context, ws *table.Workspace, ref pipeline.Ref
 	if ref.ID != "" && ref.ID != snap.Metadata.ID {
 		return nil, fmt.Errorf("%s was replaced by another table during this run: run with --batch", ref.Name)
 	}
-	return &step.Input{Ref: step.RefOf(ref.Name, log, snap), Table: ws.Open(ref.Name, log), Snapshot: snap}, nil
+	in := &step.Input{Ref: step.RefOf(ref.Name, log, snap), Table: ws.Open(ref.Name, log), Snapshot: snap}
+	in.Table.Indexes = r.Lake.Indexes(ref.Name).Store
+	return in, nil
 }

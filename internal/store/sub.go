@@ -61,8 +61,8 @@ func (s sub) Locate(ctx context.Context, name string) (string, error) {
 	return Locate(ctx, s.base, s.prefix+name)
 }
 
-func (s sub) Tail(ctx context.Context, name string, length int64) ([]byte, int64, error) {
-	return Tail(ctx, s.base, s.prefix+name, length)
+func (s sub) ReadSpan(ctx context.Context, name string, span Span) ([]byte, int64, error) {
+	return ReadSpan(ctx, s.base, s.prefix+name, span)
 }
 
 func (s sub) Stat(ctx context.Context, name string) (Info, error) {

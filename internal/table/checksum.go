@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"maps"
 	"os"
 )
 
@@ -22,13 +23,13 @@ func (t *Table) Checksums(ctx context.Context, names []string) (map[string]uint3
 }
 
 // Expect makes reading fail at a file that has another checksum than the one given for it.
-func (t *Table) Expect(sums map[string]uint32) { t.expected = sums }
+func (t *Table) Expect(sums map[string]uint32) { t.expected = maps.Clone(sums) }
 
 // check compares fetched files with what is expected of them, each once.
 func (t *Table) check(names, paths []string) error {
 	for i, name := range names {
 		want, ok := t.expected[name]
-		if !ok || t.scanned[name] {
+		if !ok {
 			continue
 		}
 		if found, err := checksum(paths[i]); err != nil {
@@ -36,6 +37,7 @@ func (t *Table) check(names, paths []string) error {
 		} else if found != want {
 			return fmt.Errorf("table %s: the file %s is damaged", t.Name, name)
 		}
+		delete(t.expected, name)
 	}
 	return nil
 }
@@ -46,7 +48,11 @@ func checksum(path string) (uint32, error) {
 		return 0, err
 	}
 	defer file.Close()
+	return sumOf(file)
+}
+
+func sumOf(r io.Reader) (uint32, error) {
 	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	_, err = io.Copy(sum, file)
+	_, err := io.Copy(sum, r)
 	return sum.Sum32(), err
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,8 +12,7 @@ import (
 
 // match is how a change meets the stored rows.
 type match struct {
-	// victims has the ids of the rows to remove.
-	victims engine.Relation
+	victims victims
 	updated int64
 	// feed selects the changed rows, each with its ChangeType.
 	feed func(engine.Part) string
@@ -31,44 +31,55 @@ func (w *Writer) match(ctx context.Context, near string, change engine.Delta) (m
 
 // matchByKey handles the usual change in few and narrow queries. It reports false unless each key is added
 // at most once, and is removed exactly if it is stored, once and with the same values.
-func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delta) (m match, ok bool, err error) {
-	const removed, added, fits = schema.Reserved + "removed", schema.Reserved + "added", schema.Reserved + "fits"
+func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delta) (match, bool, error) {
+	m, met, ok, err := w.meet(ctx, near, change, "FALSE", "")
+	if ok && err == nil {
+		met.SQL = sqltext.Project(met.SQL, []string{engine.RowID})
+		m.victims, err = w.victimsOf(ctx, met)
+	}
+	return m, ok, err
+}
+
+// meet is matchByKey up to the victims, whose ids it returns. The values of a stored row l are not compared with those
+// of the removed row r where it meets the condition unseen. noted, unless it is "", is a value to return with each id.
+func (w *Writer) meet(ctx context.Context, near string, change engine.Delta, unseen, noted string) (m match, met engine.Relation, ok bool, err error) {
+	const removed, added, fits, note = schema.Reserved + "removed", schema.Reserved + "added", schema.Reserved + "fits", schema.Reserved + "note"
 	key := sqltext.Names(w.key)
 	keys, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Weighted, Columns: w.key, Groups: change.Rows(), Repeatable: true, Query: func(rows string) string {
 		return fmt.Sprintf("SELECT %[1]s, CAST(-sum(least(%[2]s, 0)) AS BIGINT) AS %[3]s, CAST(sum(greatest(%[2]s, 0)) AS BIGINT) AS %[4]s FROM (%[5]s) AS t GROUP BY %[1]s",
 			key, engine.Weight, removed, added, rows)
 	}})
 	if err != nil {
-		return m, false, err
+		return m, met, false, err
 	}
 	counted := func(part engine.Part) string {
 		return fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, part(change.Weighted), part(keys.SQL), sqltext.SameIn("l", "r", w.key))
 	}
-	met, err := w.join(ctx, w.key, func(part engine.Part) string {
+	met, err = w.join(ctx, w.key, func(part engine.Part) string {
 		return fmt.Sprintf(
-			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
-			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, w.identical("l", "r", w.Schema.Without(w.key...).Names()), fits,
-			part(near), counted(part), removed, added, sqltext.SameIn("l", "r", w.key))
+			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND (%[4]s) AS %[5]s, %[11]s AS %[12]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
+			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, unseen+" OR "+w.identical("l", "r", w.Schema.Without(w.key...).Names()), fits,
+			part(near), counted(part), removed, added, sqltext.SameIn("l", "r", w.key), cmp.Or(noted, "0"), note)
 	})
 	if err != nil {
-		return m, false, err
+		return m, met, false, err
 	}
 	fitting, err := engine.Distinct(ctx, w.session, sqltext.Where(met.SQL, fits), w.key)
 	if err != nil {
-		return m, false, err
+		return m, met, false, err
 	}
 	counts, err := engine.Integers(ctx, w.session, fmt.Sprintf("SELECT max(greatest(%[1]s, %[2]s)), sum(least(%[1]s, %[2]s)) FROM (%[3]s) AS t", removed, added, keys.SQL))
 	if err != nil || counts[0] > 1 || fitting.Rows != met.Rows || met.Rows != change.Removed.Rows {
-		return m, false, err
+		return m, met, false, err
 	}
+	met.SQL = sqltext.Project(met.SQL, []string{engine.RowID, note})
 	return match{
-		victims: engine.Relation{SQL: sqltext.Project(met.SQL, []string{engine.RowID}), Rows: met.Rows},
 		updated: counts[1],
 		feed: func(part engine.Part) string {
 			return fmt.Sprintf("SELECT %[1]s, CASE WHEN %[2]s = 0 THEN 'delete' WHEN %[3]s = 0 THEN 'insert' WHEN %[4]s < 0 THEN 'update_preimage' ELSE 'update_postimage' END AS %[5]s FROM (%[6]s) AS t",
 				sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted(part))
 		},
-	}, true, nil
+	}, met, true, nil
 }
 
 // matchByValue handles any change, such as one to a table without a key, or one that an edit by hand has left with repeated keys.
@@ -78,14 +89,18 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	if err != nil {
 		return m, err
 	}
-	if m.victims, err = w.locate(ctx, near, change); err != nil {
+	ids, err := w.locate(ctx, near, change)
+	if err == nil {
+		m.victims, err = w.victimsOf(ctx, ids)
+	}
+	if err != nil {
 		return m, err
 	}
 	m.feed = func(part engine.Part) string { return w.changeRows(part(change.Removed.SQL), part(change.Added.SQL)) }
 	if change.Added.Rows == 0 || len(w.key) == 0 {
 		return m, nil
 	}
-	staying := sqltext.NotMatching(near.SQL, m.victims.SQL, []string{engine.RowID})
+	staying := sqltext.NotMatching(near.SQL, ids.SQL, []string{engine.RowID})
 	if err := w.checkUnique(ctx, sqltext.UnionAll(sqltext.Project(change.Added.SQL, w.key), sqltext.Project(staying, w.key))); err != nil {
 		return m, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -13,13 +12,9 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 )
 
-// merge prepares a change. near is as for match.
-func (w *Writer) merge(ctx context.Context, near string, change engine.Delta) (*Pending, error) {
+// merge prepares a change that has met the stored rows.
+func (w *Writer) merge(ctx context.Context, m match, change engine.Delta) (*Pending, error) {
 	p, err := w.pending(ctx)
-	if err != nil || change.Rows() == 0 {
-		return p, err
-	}
-	m, err := w.match(ctx, near, change)
 	if err != nil {
 		return nil, err
 	}
@@ -30,14 +25,12 @@ func (w *Writer) merge(ctx context.Context, near string, change engine.Delta) (*
 	}
 	p.Inserted, p.Updated, p.Deleted = change.Added.Rows-m.updated, m.updated, change.Removed.Rows-m.updated
 	var rewritten rewrite
-	if m.victims.Rows > 0 {
+	if len(m.victims) > 0 {
 		// Without removals, the added files are the commit's feed.
 		if p.changes, err = w.stageFeed(ctx, m.feed); err != nil {
 			return nil, err
 		}
-		if rewritten, err = w.remove(ctx, p, m.victims); err != nil {
-			return nil, err
-		}
+		rewritten = w.remove(p, m.victims)
 		if err := w.checkRemoval(p); err != nil {
 			return nil, err
 		}
@@ -62,22 +55,7 @@ func (w *Writer) stageFeed(ctx context.Context, feed func(engine.Part) string) (
 
 // remove takes the victims' files out of the table. It masks them with deletion vectors where the table
 // allows that, and otherwise returns them, less the victims, to be written again.
-func (w *Writer) remove(ctx context.Context, p *Pending, victims engine.Relation) (rewritten rewrite, err error) {
-	hidden := map[int]*roaring64.Bitmap{}
-	err = w.session.Query(ctx, victims.SQL, func(row []*string) error {
-		id, err := strconv.ParseUint(*row[0], 10, 64)
-		file := int(id >> engine.RowBits)
-		if hidden[file] == nil {
-			hidden[file] = roaring64.New()
-		}
-		hidden[file].Add(id & (1<<engine.RowBits - 1))
-		return err
-	})
-	if err != nil {
-		return rewritten, err
-	}
-	setting, changed := w.Configuration[vectorsProperty]
-	vectors := setting == "true" || !changed && w.base.DeletionVectorsEnabled()
+func (w *Writer) remove(p *Pending, hidden victims) (rewritten rewrite) {
 	for _, id := range slices.Sorted(maps.Keys(hidden)) {
 		m := member{File: w.base.Files[id], id: id, hidden: hidden[id]}
 		live, known := w.base.Rows(filesOf([]member{m}))
@@ -92,13 +70,19 @@ func (w *Writer) remove(ctx context.Context, p *Pending, victims engine.Relation
 		case emptied:
 		case !known:
 			rewritten.keep(m, 0, hidden[id])
-		case vectors:
+		case w.masks():
 			p.masked = append(p.masked, m)
 		default:
 			rewritten.keep(m, rows, hidden[id])
 		}
 	}
-	return rewritten, nil
+	return rewritten
+}
+
+// masks reports whether an existing table will have deletion vectors once the change is committed.
+func (w *Writer) masks() bool {
+	setting, changed := w.Configuration[vectorsProperty]
+	return setting == "true" || !changed && w.base.DeletionVectorsEnabled()
 }
 
 func orderBy(key []string) string {

@@ -302,7 +302,7 @@ func TestStatisticsSaveDownloads(t *testing.T) {
 			assert.Len(t, f.fetched, 1)
 
 			assert.Len(t, f.lines(func(ctx context.Context, t harness.Table) (string, error) {
-				return t.Rows(ctx, t.Latest, table.Restriction{Column: "id", Values: values("id", "("+key(100)+"), ("+key(139)+"), (NULL)")})
+				return t.Rows(ctx, t.Latest, table.Restriction{Columns: []string{"id"}, Values: values("id", "("+key(100)+"), ("+key(139)+"), (NULL)")})
 			}), 4)
 			assert.Len(t, f.fetched, 2)
 

@@ -18,7 +18,7 @@ import (
 )
 
 // fileSize is the size at which a data file is closed. It is small by Delta's standards, because
-// a change fetches, and under copy-on-write rewrites, whole files.
+// a change under copy-on-write rewrites whole files.
 const (
 	fileSize      = 16 << 20
 	smallFileSize = fileSize / 4
@@ -164,6 +164,9 @@ func (t *Table) upload(ctx context.Context, staged []engine.File, columns schema
 			}
 			stats := delta.Describe(footer, columns.Without(partitionBy...))
 			files[i] = delta.File{Path: newPath(partitionBy, f.Partition), PartitionValues: f.Partition, Size: footer.Size, Stats: stats}
+			if files[i].Tags, err = sumsTag(f.Path, footer); err != nil {
+				return err
+			}
 			if err := store.Upload(ctx, t.Log.Store(), files[i].Path, f.Path); err != nil {
 				return err
 			}

@@ -2,31 +2,35 @@ package table
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/store"
 )
 
 // transfers is how many objects are moved at once.
 const transfers = 16
 
-// Rows returns a query for a snapshot's rows. It leaves out files that no restriction can match,
-// before they are fetched. Of the other files' rows that do not match, some may stay.
+// Rows returns a query for a snapshot's rows. It leaves out the files and row groups that some restriction cannot match,
+// before they are fetched. Of the other rows that do not match, some may stay.
 func (t *Table) Rows(ctx context.Context, snap *delta.Snapshot, restrictions ...Restriction) (string, error) {
-	selected, err := t.prune(ctx, snap, everyFile(snap), restrictions)
+	return t.Select(ctx, snap, snap.Schema, restrictions...)
+}
+
+// Select is Rows for some of the snapshot's columns.
+func (t *Table) Select(ctx context.Context, snap *delta.Snapshot, columns schema.Schema, restrictions ...Restriction) (string, error) {
+	selected, err := t.prune(ctx, snap, everyFile(snap), columns, restrictions)
 	if err != nil {
 		return "", err
 	}
-	return t.scanSelection(ctx, snap, snap.Schema, selected, false)
+	return t.scanSelection(ctx, snap, columns, selected, false)
 }
 
 // Count returns the number of a snapshot's rows, from the log alone where it has statistics.
@@ -41,6 +45,8 @@ type member struct {
 	id int
 	// hidden, if set, stands in for the file's deletion vector.
 	hidden *roaring64.Bitmap
+	// groups, if set, are the only row groups that matter.
+	groups []int
 }
 
 func everyFile(snap *delta.Snapshot) []member {
@@ -76,29 +82,16 @@ func (t *Table) scan(ctx context.Context, snap *delta.Snapshot, columns schema.S
 
 func (t *Table) scanSelection(ctx context.Context, snap *delta.Snapshot, columns schema.Schema, s selection, rowIDs bool) (string, error) {
 	files := s.files
-	paths, err := t.fetch(ctx, sqltext.Map(files, func(m member) string { return m.Path }))
-	if err == nil {
-		err = t.loadVectors(ctx, files)
-	}
-	if errors.Is(err, store.ErrNotFound) {
-		return "", fmt.Errorf("%w; version %d needs that file, and it was deleted or vacuumed: put it back, or rebuild the table by running its pipeline with --batch", err, snap.Version)
-	}
-	if err != nil {
-		return "", err
+	var err error
+	if len(columns) < len(snap.Schema) && !location.IsLocal(t.Log.Store().URI()) {
+		if files, err = t.loadFooters(ctx, snap, files); err != nil {
+			return "", err
+		}
 	}
 	scan := scanOf(snap, columns)
 	scan.RowIDs, scan.Among = rowIDs, s.among
-	for i, m := range files {
-		hidden := m.hidden
-		if hidden == nil {
-			hidden = t.deleted(m.File)
-		}
-		rows, _ := snap.Rows([]delta.File{m.File})
-		scan.Files = append(scan.Files, engine.ScanFile{Path: paths[i], ID: m.id, Rows: rows, Constants: constantsOf(snap, columns, m.File), Except: hidden})
-		if !t.scanned[m.Path] {
-			t.scanned[m.Path] = true
-			t.read += rows
-		}
+	if scan.Files, err = t.scanFiles(ctx, snap, columns, files); err != nil {
+		return "", err
 	}
 	return t.ws.Session.Scan(ctx, scan)
 }

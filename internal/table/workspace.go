@@ -29,6 +29,8 @@ type Workspace struct {
 	releases []func()
 	drafts   []draft
 	paths    int
+	// version is the engine's, once it was asked for.
+	version string
 }
 
 // discardTime bounds the removal of files that will not be committed.
@@ -113,13 +115,18 @@ func (w *Workspace) Spool(ctx context.Context, query string, s schema.Schema) ([
 type Table struct {
 	Name string
 	Log  *delta.Table
+	// Indexes, if the caller sets it, is the folder for the indexes of the table's files.
+	Indexes store.Store
 
 	ws      *Workspace
 	vectors map[vectorOf]*roaring64.Bitmap
-	scanned map[string]bool
+	// footers has nil for a file that cannot be read in parts.
+	footers map[string]*footer
+	// scanned holds how many rows of each file were read.
+	scanned map[string]int64
 	// present holds the files that were seen to exist, for a remote engine.
 	present map[string]bool
-	// expected holds checksums that files must have.
+	// expected holds the checksums that files have yet to be compared with.
 	expected map[string]uint32
 	read     int64
 }
@@ -131,10 +138,13 @@ type vectorOf struct {
 
 // Open returns the table whose log is given. The name is for messages.
 func (w *Workspace) Open(name string, log *delta.Table) *Table {
-	return &Table{Name: name, Log: log, ws: w, vectors: map[vectorOf]*roaring64.Bitmap{}, scanned: map[string]bool{}, present: map[string]bool{}}
+	return &Table{
+		Name: name, Log: log, ws: w,
+		vectors: map[vectorOf]*roaring64.Bitmap{}, footers: map[string]*footer{}, scanned: map[string]int64{}, present: map[string]bool{},
+	}
 }
 
-// RowsRead counts the change rows read, and the rows of the data files scanned, each file once.
+// RowsRead counts the change rows read, and the rows of the data files or row groups scanned, each file once.
 func (t *Table) RowsRead() int64 { return t.read }
 
 // fetch returns the paths under which the session can read the table's files.

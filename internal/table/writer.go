@@ -106,12 +106,16 @@ func (w *Writer) StoredMatching(ctx context.Context, columns []string, keys stri
 }
 
 func (w *Writer) scan(ctx context.Context, files []member, rowIDs bool) (string, error) {
+	return w.scanSelection(ctx, w.Schema, selection{files: files}, rowIDs)
+}
+
+func (w *Writer) scanSelection(ctx context.Context, columns schema.Schema, s selection, rowIDs bool) (string, error) {
 	if w.base == nil || w.rebuild != "" {
-		scan := engine.Plain(w.Schema)
+		scan := engine.Plain(columns)
 		scan.RowIDs = rowIDs
 		return w.session.Scan(ctx, scan)
 	}
-	return w.table.scan(ctx, w.base, w.Schema, files, rowIDs)
+	return w.table.scanSelection(ctx, w.base, columns, s, rowIDs)
 }
 
 // Nothing returns the change that leaves every row as it is.
@@ -127,12 +131,11 @@ func (w *Writer) Apply(ctx context.Context, change engine.Delta) (*Pending, erro
 	if change.Rows() == 0 || w.rebuild != "" {
 		return w.Nothing(ctx)
 	}
-	identity, touching := w.identify(change)
-	candidates, err := w.candidates(ctx, identity, touching)
+	m, err := w.find(ctx, change)
 	if err != nil {
 		return nil, err
 	}
-	return w.merge(ctx, candidates, change)
+	return w.merge(ctx, m, change)
 }
 
 // ApplyWeighted is Apply for rows with an engine.Weight, which may cancel each other.
@@ -163,32 +166,33 @@ func (w *Writer) Replace(ctx context.Context, columns []string, keys, rows strin
 		return nil, err
 	}
 	// Unless the columns are part of the key, an added row's key could belong to a row elsewhere.
-	if len(w.key) > 0 && slices.ContainsFunc(columns, func(c string) bool { return !schema.HasName(w.key, c) }) {
+	if change.Rows() == 0 || len(w.key) > 0 && !schema.Within(columns, w.key) {
 		return w.Apply(ctx, change)
 	}
-	return w.merge(ctx, near.SQL, change)
+	m, err := w.match(ctx, near.SQL, change)
+	if err != nil {
+		return nil, err
+	}
+	return w.merge(ctx, m, change)
 }
 
 // near evaluates the owned rows, with their ids, that agree with some row of keys on the columns.
 func (w *Writer) near(ctx context.Context, columns []string, keys string) (engine.Relation, error) {
-	rows, err := w.candidates(ctx, columns, keys)
+	selected, err := w.candidates(ctx, w.Schema, columns, keys)
+	if err != nil {
+		return engine.Relation{}, err
+	}
+	rows, err := w.scanSelection(ctx, w.Schema, selected, true)
 	if err != nil {
 		return engine.Relation{}, err
 	}
 	return w.matching(ctx, rows, keys, columns)
 }
 
-// candidates selects, with their ids, the rows of the owned files that near must look at.
-func (w *Writer) candidates(ctx context.Context, columns []string, keys string) (string, error) {
-	const pruningColumns = 4
+// candidates selects the part of the owned files that may agree with some row of keys on the columns. read are the columns to be read.
+func (w *Writer) candidates(ctx context.Context, read schema.Schema, columns []string, keys string) (selection, error) {
 	if w.base == nil || w.rebuild != "" {
-		return w.scan(ctx, nil, true)
+		return selection{}, nil
 	}
-	selected, err := w.table.prune(ctx, w.base, w.owned, sqltext.Map(columns[:min(len(columns), pruningColumns)], func(c string) Restriction {
-		return Restriction{Column: c, Values: sqltext.Project(keys, []string{c})}
-	}))
-	if err != nil {
-		return "", err
-	}
-	return w.table.scanSelection(ctx, w.base, w.Schema, selected, true)
+	return w.table.prune(ctx, w.base, w.owned, read, []Restriction{Matching(columns, keys)})
 }

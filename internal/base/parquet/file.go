@@ -48,8 +48,8 @@ type Leaf struct {
 type Footer struct {
 	format.FileMetaData
 	Leaves []Leaf
-	// Size is that of the whole file.
-	Size int64
+	// Size is that of the whole file, and Length that of the footer with the eight bytes after it.
+	Size, Length int64
 }
 
 // Chunk returns the part of a column that lies in a row group.
@@ -94,7 +94,7 @@ func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
 	if _, err := r.ReadAt(data, size-8-length); err != nil {
 		return nil, err
 	}
-	f := &Footer{Size: size}
+	f := &Footer{Size: size, Length: length + 8}
 	if _, err := decodeThrift(data, &f.FileMetaData); err != nil || len(f.Schema) == 0 {
 		return nil, ErrDamaged
 	}

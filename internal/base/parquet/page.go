@@ -26,12 +26,8 @@ type page struct {
 }
 
 func readChunk(file []byte, l Leaf, chunk *format.ColumnMetaData, visit func(page) error) error {
-	start := chunk.DataPageOffset
-	if d := chunk.DictionaryPageOffset; d > 0 && (d < start || start == 0) {
-		start = d
-	}
 	c := cursor{rest: file}
-	c.take(uint64(start))
+	c.take(uint64(chunkStart(chunk)))
 	var dictionary []Value
 	for left := chunk.NumValues; left > 0; {
 		var h format.PageHeader

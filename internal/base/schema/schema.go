@@ -190,6 +190,11 @@ func (s Schema) Without(names ...string) Schema {
 	return slices.DeleteFunc(slices.Clone(s), func(f Field) bool { return HasName(names, f.Name) })
 }
 
+// Only returns the named fields, in the schema's order.
+func (s Schema) Only(names ...string) Schema {
+	return slices.DeleteFunc(slices.Clone(s), func(f Field) bool { return !HasName(names, f.Name) })
+}
+
 // Equal compares names, order and types, leaving aside nullability and metadata other than the SRID.
 func (s Schema) Equal(other Schema) bool { return s.String() == other.String() }
 

@@ -163,9 +163,7 @@ func (r *run) checkAdded(ctx context.Context, change engine.Delta) error {
 		return err
 	}
 	fresh := sqltext.NotMatching(change.Added.SQL, change.Removed.SQL, key)
-	rows, err := r.input.Table.Rows(ctx, r.input.Snapshot, sqltext.Map(key, func(c string) table.Restriction {
-		return table.Restriction{Column: c, Values: sqltext.Project(fresh, []string{c})}
-	})...)
+	rows, err := r.input.Table.Select(ctx, r.input.Snapshot, r.input.Snapshot.Schema.Only(key...), table.Matching(key, fresh))
 	if err != nil {
 		return err
 	}

@@ -60,13 +60,17 @@ func (q Query) input(env *Env, span Interval) incremental.Input {
 	s, d := span.Snapshot.Schema, span.Changes
 	d.Removed.SQL, d.Added.SQL = q.present(env, s, d.Removed.SQL), q.present(env, s, d.Added.SQL)
 	in := incremental.Input{Size: Size(span.Snapshot), Changed: d.Rows(), Removed: d.Removed.SQL, Added: d.Added.SQL}
-	in.Rows = func(ctx context.Context, old bool, restrictions []table.Restriction) (string, error) {
+	in.Rows = func(ctx context.Context, old bool, columns []string, restrictions []table.Restriction) (string, error) {
 		snap := span.Snapshot
 		if old {
 			snap = span.Old
 		}
-		rows, err := span.Table.Rows(ctx, snap, restrictions...)
-		return q.present(env, s, rows), err
+		read := snap.Schema.Only(columns...)
+		if len(read) == 0 {
+			read = snap.Schema[:1]
+		}
+		rows, err := span.Table.Select(ctx, snap, read, restrictions...)
+		return q.present(env, read, rows), err
 	}
 	return in
 }

@@ -72,6 +72,7 @@ func (e *Env) Find(ctx context.Context, decl pipeline.Table) (*Output, error) {
 		return nil, err
 	}
 	o := &Output{env: e, decl: decl, Table: e.Open(decl.Name, log), Base: base}
+	o.Table.Indexes = e.Lake.Indexes(decl.Name).Store
 	if base == nil {
 		e.Result.Find(decl.Name, -1)
 		return o, nil

@@ -204,9 +204,7 @@ func (r *goRun) advanceGroups(ctx context.Context, w *table.Writer, change engin
 	if err := r.checkApart(ctx, w, keys.SQL); err != nil {
 		return nil, err
 	}
-	rows, err := r.in.Table.Rows(ctx, r.in.Snapshot, sqltext.Map(names, func(c string) table.Restriction {
-		return table.Restriction{Column: c, Values: sqltext.Project(keys.SQL, []string{c})}
-	})...)
+	rows, err := r.in.Table.Rows(ctx, r.in.Snapshot, table.Matching(names, keys.SQL))
 	if err != nil {
 		return nil, err
 	}

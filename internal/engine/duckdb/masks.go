@@ -14,24 +14,28 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 )
 
-// maskTable holds every bitmap that the session has scanned with, in words of 64 rows, so that it stays small
+// maskTable holds every bitmap that the session has scanned with, in blocks of rows, so that it stays small
 // however many rows are masked. A row's number in it is that of a row id, with the bitmap's in place of the file's.
-const maskTable = schema.Reserved + "masks"
+const (
+	maskTable = schema.Reserved + "masks"
+	blockBits = 12
+	blockRows = 1 << blockBits
+)
 
 // maskJoin keeps the rows of a selectFiles that are in the numbered bitmaps, or with keep unset, those that are not.
-func maskJoin(bitmaps []int, keep bool) string {
+func maskJoin(files []engine.ScanFile, bitmaps []int, keep bool) string {
 	bit := 0
 	if keep {
 		bit = 1
 	}
-	return fmt.Sprintf(" LEFT JOIN %s AS m ON m.word = %s >> 6 WHERE coalesce(m.bits >> CAST(f.file_row_number & 63 AS UBIGINT), 0) & 1 = %d",
-		maskTable, rowNumber(bitmaps), bit)
+	return fmt.Sprintf(" LEFT JOIN (SELECT block, CAST(bytes AS BIT) AS bits FROM %[1]s) AS m ON m.block = %[2]s >> %[3]d WHERE coalesce(get_bit(m.bits, CAST(%[2]s & %[4]d AS INTEGER)), 0) = %[5]d",
+		maskTable, rowNumber(files, bitmaps), blockBits, blockRows-1, bit)
 }
 
 // loadMasks puts in maskTable those bitmaps that are not there yet, and returns the number of each.
 func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([]int, error) {
 	if s.masks == nil {
-		if err := s.exec(ctx, "CREATE TABLE "+maskTable+" (word BIGINT NOT NULL, bits UBIGINT NOT NULL)"); err != nil {
+		if err := s.exec(ctx, "CREATE TABLE "+maskTable+" (block BIGINT NOT NULL, bytes BLOB NOT NULL)"); err != nil {
 			return nil, err
 		}
 		s.masks = map[*roaring64.Bitmap]int{}
@@ -54,20 +58,21 @@ func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([
 		}
 		for _, b := range fresh {
 			if err == nil {
-				err = appendWords(appender, engine.FirstRowID(s.masks[b]), b)
+				err = appendBlocks(appender, engine.FirstRowID(s.masks[b]), b)
 			}
 		}
 		return errors.Join(err, appender.Close())
 	}))
 }
 
-func appendWords(appender *driver.Appender, base int64, bitmap *roaring64.Bitmap) error {
+func appendBlocks(appender *driver.Appender, base int64, bitmap *roaring64.Bitmap) error {
 	for rows := bitmap.Iterator(); rows.HasNext() && rows.PeekNext() < 1<<engine.RowBits; {
-		word, bits := rows.PeekNext()>>6, uint64(0)
-		for rows.HasNext() && rows.PeekNext()>>6 == word {
-			bits |= 1 << (rows.Next() & 63)
+		block, bits := rows.PeekNext()>>blockBits, make([]byte, blockRows/8)
+		for rows.HasNext() && rows.PeekNext()>>blockBits == block {
+			row := rows.Next() % blockRows
+			bits[row/8] |= 0x80 >> (row % 8)
 		}
-		if err := appender.AppendRow(base>>6+int64(word), bits); err != nil {
+		if err := appender.AppendRow(base>>blockBits+int64(block), bits); err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,7 @@ func (s *session) Scan(ctx context.Context, scan engine.Scan) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, s.selectFiles(ctx, scan, part.files, maskJoin(ids, part.keep)))
+		parts = append(parts, s.selectFiles(ctx, scan, part.files, maskJoin(part.files, ids, part.keep)))
 	}
 	if len(whole) > 0 {
 		parts = append(parts, s.selectFiles(ctx, scan, whole, ""))
@@ -73,7 +73,7 @@ func (s *session) selectFiles(ctx context.Context, scan engine.Scan, files []eng
 		items = append(items, value+" AS "+sqltext.Name(c.Field.Name))
 	}
 	if scan.RowIDs {
-		items = append(items, rowNumber(sqltext.Map(files, func(f engine.ScanFile) int { return f.ID }))+" AS "+engine.RowID)
+		items = append(items, rowNumber(files, sqltext.Map(files, func(f engine.ScanFile) int { return f.ID }))+" AS "+engine.RowID)
 	}
 	rows := s.read(ctx, scan, files)
 	if mask == "" {
@@ -106,7 +106,11 @@ func perFile(values []string) string {
 	return "([" + sqltext.List(values) + "])[f.file_index + 1]"
 }
 
-func rowNumber(ids []int) string {
-	bases := sqltext.Map(ids, func(id int) string { return strconv.FormatInt(engine.FirstRowID(id), 10) })
+// rowNumber numbers the rows as RowID does, with those ids for the files.
+func rowNumber(files []engine.ScanFile, ids []int) string {
+	bases := make([]string, len(files))
+	for i, f := range files {
+		bases[i] = strconv.FormatInt(engine.FirstRowID(ids[i])+f.First, 10)
+	}
 	return "(" + perFile(bases) + " + f.file_row_number)"
 }

@@ -78,7 +78,7 @@ func (a *accumulate) rows(e *evaluation, when moment, filters []filter) string {
 
 // gather evaluates the totals of some rows of the input.
 func (a *accumulate) gather(e *evaluation, rows string, guess float64) relation {
-	items := append(plan.Names(a.keys()), sqltext.Map(a.totals, func(t *total) string { return t.over("TRUE") + " AS " + t.Name() })...)
+	items := append(plan.Names(a.keys()), sqltext.Map(a.totals, func(t *total) string { return t.first + " AS " + t.Name() })...)
 	return e.group(rows, a.keys(), guess, func(rows string) string { return plan.Select(items, rows) + plan.GroupBy(plan.Names(a.keys())) })
 }
 

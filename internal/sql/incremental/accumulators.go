@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// runnersUp is how many of a group's best values are kept for min and its relatives.
-	runnersUp = 8
+	// For min and its relatives, a group keeps its fewestKept best values, and one more for every rowsPerKept, up to
+	// mostKept. A small group is cheap to read again, and keeping more would make the state as large as the input.
+	fewestKept, rowsPerKept, mostKept = 3, 16, 8
 	// maxCancellation is how many times the magnitudes that went into a floating-point total may exceed it. The rounding
 	// error is about 1e-16 of those magnitudes, so beyond this the group is read again.
 	maxCancellation = 1e5
@@ -33,6 +34,8 @@ type total struct {
 	plan.Column
 	// over returns it for the rows that meet a condition.
 	over func(condition string) string
+	// first computes it from all the rows of a group.
+	first string
 	// merged computes its new value from the old, added and removed values of any totals.
 	merged string
 }
@@ -72,7 +75,7 @@ func (a *accumulators) total(sqlType, kind string, over func(string) string) (*t
 	if at := slices.IndexFunc(a.totals, func(t *total) bool { return t.Label == label }); at >= 0 {
 		return a.totals[at], false
 	}
-	t := &total{Column: plan.Column{ID: placeID + len(a.totals), Type: sqlType, Label: label}, over: over}
+	t := &total{Column: plan.Column{ID: placeID + len(a.totals), Type: sqlType, Label: label}, over: over, first: over("TRUE")}
 	t.merged = fmt.Sprintf("(%s + %s - %s)", t.old(), t.added(), t.removed())
 	a.totals = append(a.totals, t)
 	return t, true
@@ -242,7 +245,7 @@ func (a *accumulators) extreme(function, x, takes, filter string, n *total) stri
 	if strings.Contains(function, "max") {
 		best, direction, within = "max", "DESC", ">="
 	}
-	t, fresh := a.total(takes+"[]", "", aggregated(fmt.Sprintf("%s(%s, %d)", best, x, runnersUp), filter))
+	t, fresh := a.total(takes+"[]", "", aggregated(fmt.Sprintf("%s(%s, %d)", best, x, mostKept), filter))
 	if fresh {
 		same := "u IS NOT DISTINCT FROM v"
 		if !plan.Exact(takes) {
@@ -253,7 +256,11 @@ func (a *accumulators) extreme(function, x, takes, filter string, n *total) stri
 			t.stored(), t.removed(), same)
 		// An added value that is worse than the last listed one counts only if the list had all of the group's.
 		joining := fmt.Sprintf("list_filter(%s, lambda v: %s = coalesce(len(%[3]s), 0) OR v %[4]s %[3]s[-1])", t.added(), n.old(), t.stored(), within)
-		t.merged = fmt.Sprintf("list_slice(list_sort(list_concat(%s, %s), '%s'), 1, %d)", staying, joining, direction, runnersUp)
+		kept := func(list, count string) string {
+			return fmt.Sprintf("list_slice(%s, 1, least(%d + %s // %d, %d))", list, fewestKept, count, rowsPerKept, mostKept)
+		}
+		t.merged = kept(fmt.Sprintf("list_sort(list_concat(%s, %s), '%s')", staying, joining, direction), n.merged)
+		t.first = kept(t.over("TRUE"), n.over("TRUE"))
 		a.doubts = append(a.doubts, fmt.Sprintf("(%s > 0 AND coalesce(len(%s), 0) = 0)", n.Name(), t.Name()))
 	}
 	return t.Name() + "[1]"

@@ -58,7 +58,7 @@ func (u ClockUse) At(now time.Time) time.Time {
 // ClockInput returns the input named Clock, for a clock that goes from one time to another.
 func ClockInput(old, now time.Time) Input {
 	was, is := engine.ClockRow(old), engine.ClockRow(now)
-	in := Input{Size: 1, Rows: func(_ context.Context, old bool, _ []table.Restriction) (string, error) {
+	in := Input{Size: 1, Rows: func(_ context.Context, old bool, _ []string, _ []table.Restriction) (string, error) {
 		if old {
 			return was, nil
 		}

@@ -110,24 +110,33 @@ func ofKeys(keys []plan.Column) func(*plan.Expr) bool {
 // restrictions says what the filters mean for stored columns. name returns "" for a column that cannot rule out files.
 func restrictions(filters []filter, name func(plan.Column) string) (found []table.Restriction) {
 	for _, f := range filters {
+		var equal table.Restriction
+		var values, present []string
 		for _, p := range f.parts {
 			source := p.value.Source()
 			if source == nil || name(*source) == "" {
 				continue
 			}
-			values := func(key string) string {
+			value := func(key string) string {
 				if source.Type != p.value.Type {
-					key = "TRY_CAST(" + key + " AS " + source.Type + ")"
+					return "TRY_CAST(" + key + " AS " + source.Type + ") AS " + key
 				}
-				return plan.Select([]string{key + " AS wanted"}, f.keys)
+				return key
 			}
-			r := table.Restriction{Column: name(*source), Values: values(p.key), Range: p.upTo != ""}
-			if r.Range {
-				r.Values = sqltext.UnionAll(r.Values, values(p.upTo))
-			} else if !p.nullSafe {
-				r.Values += " WHERE " + p.key + " IS NOT NULL"
+			if p.upTo != "" {
+				ends := sqltext.Map([]string{p.key, p.upTo}, func(key string) string { return plan.Select([]string{value(key)}, f.keys) })
+				found = append(found, table.Restriction{Columns: []string{name(*source)}, Values: sqltext.UnionAll(ends...), Range: true})
+				continue
 			}
-			found = append(found, r)
+			if equal.Columns, values = append(equal.Columns, name(*source)), append(values, value(p.key)); !p.nullSafe {
+				present = append(present, "t."+p.key+" IS NOT NULL")
+			}
+		}
+		if equal.Values = plan.Select(values, f.keys); present != nil {
+			equal.Values += " WHERE " + strings.Join(present, " AND ")
+		}
+		if values != nil {
+			found = append(found, equal)
 		}
 	}
 	return found

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/table"
 )
@@ -17,8 +18,8 @@ type Input struct {
 	Size, Changed int64
 	// Removed and Added are queries for those rows. None is in both.
 	Removed, Added string
-	// Rows returns a query for its old or its new rows. Rows that do not meet the restrictions may be left out.
-	Rows func(ctx context.Context, old bool, restrictions []table.Restriction) (string, error)
+	// Rows returns a query for at least the named columns of its old or its new rows. Rows that do not meet the restrictions may be left out.
+	Rows func(ctx context.Context, old bool, columns []string, restrictions []table.Restriction) (string, error)
 }
 
 // scan reads an input. Its old rows are those of the version in the output's position.
@@ -48,7 +49,8 @@ func (s *scan) rows(e *evaluation, when moment, filters []filter) string {
 		}
 		return empty(s.columns)
 	}
-	rows, err := e.inputs[s.node.Table].Rows(e.ctx, when == before, restrictions(filters, func(c plan.Column) string { return s.node.Names[c.ID] }))
+	name := func(c plan.Column) string { return s.node.Names[c.ID] }
+	rows, err := e.inputs[s.node.Table].Rows(e.ctx, when == before, sqltext.Map(s.columns, name), restrictions(filters, name))
 	e.fail(err)
 	return apply(s.node.SQL(rows), filters)
 }

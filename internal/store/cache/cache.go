@@ -50,8 +50,10 @@ func New(dir string, maxBytes int64) *Cache {
 	return &Cache{objects: filepath.Join(dir, "objects"), held: filepath.Join(dir, "held"), maxBytes: maxBytes}
 }
 
-func (c *Cache) entry(s store.Store, name string) string {
-	sum := sha256.Sum256([]byte(store.URIOf(s, name)))
+func (c *Cache) entry(s store.Store, name string) string { return c.entryOf(store.URIOf(s, name)) }
+
+func (c *Cache) entryOf(identity string) string {
+	sum := sha256.Sum256([]byte(identity))
 	return filepath.Join(c.objects, hex.EncodeToString(sum[:]))
 }
 
@@ -147,6 +149,9 @@ func (c *Cache) Keep(s store.Store, name, localPath string) {
 		}
 	}
 }
+
+// Forget removes the copy of an object, which turned out to be damaged.
+func (c *Cache) Forget(s store.Store, name string) { _ = os.Remove(c.entry(s, name)) }
 
 func touch(file string) {
 	now := time.Now()

@@ -1,6 +1,7 @@
 package gcs
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -90,7 +91,7 @@ func (d *download) connect(ctx context.Context) error {
 	body, err := d.object.NewRangeReader(dog.ctx, d.offset, -1)
 	if err == nil {
 		// A reply that ignores the range starts with what has been read already.
-		if err = skip(body, d.offset-body.Attrs.StartOffset, dog.progress); err != nil {
+		if err = pass(io.Discard, body, d.offset-body.Attrs.StartOffset, dog.progress); err != nil {
 			body.Close()
 		}
 	}
@@ -103,9 +104,10 @@ func (d *download) connect(ctx context.Context) error {
 	return nil
 }
 
-func skip(r io.Reader, length int64, progress func()) error {
+// pass copies so many bytes, and reports its progress.
+func pass(w io.Writer, r io.Reader, length int64, progress func()) error {
 	for ; length > 0; length -= progressBytes {
-		if _, err := io.CopyN(io.Discard, r, min(length, progressBytes)); err != nil {
+		if _, err := io.CopyN(w, r, min(length, progressBytes)); err != nil {
 			return err
 		}
 		progress()
@@ -166,10 +168,16 @@ func (d *download) Close() error {
 	return nil
 }
 
-func (g *gcs) Tail(ctx context.Context, name string, length int64) (data []byte, size int64, err error) {
+// ReadSpan has no checksum to compare with: GCS gives only that of the whole object.
+func (g *gcs) ReadSpan(ctx context.Context, name string, span store.Span) (_ []byte, size int64, err error) {
+	var data bytes.Buffer
+	length := span.Length
+	if span.Offset < 0 {
+		length = -1
+	}
 	if err = store.CheckName(name); err == nil {
 		err = g.call(ctx, func(dog *watchdog, bucket *storage.BucketHandle) error {
-			body, err := bucket.Object(name).NewRangeReader(dog.ctx, -length, -1)
+			body, err := bucket.Object(name).NewRangeReader(dog.ctx, span.Offset, length)
 			if err != nil {
 				return err
 			}
@@ -178,12 +186,17 @@ func (g *gcs) Tail(ctx context.Context, name string, length int64) (data []byte,
 				return store.ErrEncoded
 			}
 			size = body.Attrs.Size
-			data, err = io.ReadAll(body)
-			return err
+			held := span.Within(size)
+			data.Reset()
+			data.Grow(int(held.Length) + bytes.MinRead)
+			if err := pass(io.Discard, body, held.Offset-body.Attrs.StartOffset, dog.progress); err != nil {
+				return err
+			}
+			return pass(&data, body, held.Length, dog.progress)
 		})
 	}
 	if errors.Is(err, storage.ErrObjectNotExist) {
 		err = g.notFound(ctx, name)
 	}
-	return data, size, store.Describe(err, "reading", g, name)
+	return data.Bytes(), size, store.Describe(err, "reading", g, name)
 }

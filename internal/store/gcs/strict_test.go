@@ -96,7 +96,7 @@ func TestOddlyEncodedObjects(t *testing.T) {
 	assert.ErrorContains(t, err, "its Content-Encoding is gzip, but")
 	bucket.Put("packed", gzipped(t, "text"), "gzip")
 	for _, s := range []store.Store{s, struct{ store.Store }{s}} {
-		_, _, err = store.Tail(t.Context(), s, "packed", 2)
+		_, _, err = store.ReadSpan(t.Context(), s, "packed", store.Tail(2))
 		assert.ErrorContains(t, err, "Content-Encoding")
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-// The operations that a hook sees. An Upload is a Put, and a Cache.Fetch is a Get of each object that it
+// The operations that a hook sees. An Upload is a Put, a ReadSpan is a Get, and a Cache.Fetch is a Get of each object that it
 // finds in a local store or downloads.
 const (
 	Get    = "get"
@@ -87,4 +87,14 @@ func (h hooked) Locate(ctx context.Context, name string) (path string, err error
 		return "", err
 	}
 	return path, nil
+}
+
+func (h hooked) ReadSpan(ctx context.Context, name string, span store.Span) (data []byte, size int64, err error) {
+	if err := h.around(Get, name, func() (err error) {
+		data, size, err = store.ReadSpan(ctx, h.base, name, span)
+		return err
+	}); err != nil {
+		return nil, 0, err
+	}
+	return data, size, nil
 }
