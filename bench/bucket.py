@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import urllib.request
 
-from generate import Provider
 from systems import Bench, print_table
 
 HISTORY = 50
@@ -20,8 +19,7 @@ def bucket(bench: Bench) -> None:
 
 
 def count(bench: Bench, address: str) -> None:
-    provider = Provider(bench.work / "source", bench.orders, bench.seed)
-    provider.deliver_everything()
+    provider = bench.provider()
     cache = bench.work / "cache"
     atlas = bench.atlas("atlas-vectors", provider.folder, lake="gs://bench/lake")
     atlas.env |= {"STORAGE_EMULATOR_HOST": address, "ATLAS_CACHE": str(cache)}

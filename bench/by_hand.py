@@ -47,13 +47,14 @@ class Lake:
             CREATE OR REPLACE TABLE source AS
             SELECT k.{key}, r.* EXCLUDE ({key}), r.{key} IS NULL AS gone
             FROM (SELECT DISTINCT {key} FROM {keys}) k LEFT JOIN ({rows}) r ON k.{key} = r.{key}""")
-        low, high = self.db.sql(f"SELECT coalesce(min({key}), 0), coalesce(max({key}), 0) FROM source").fetchall()[0]
+        low, high = self.db.sql(f"SELECT min({key}), max({key}) FROM source").fetchall()[0]
+        within = "" if low is None else f" AND t.{key} >= {low!r} AND t.{key} <= {high!r}"
         table = DeltaTable(self.path(name))
         before = table.version()
         (
             table.merge(
                 self.db.sql("FROM source").to_arrow_table(),
-                predicate=f"t.{key} = s.{key} AND t.{key} >= {low} AND t.{key} <= {high}",
+                predicate=f"t.{key} = s.{key}{within}",
                 source_alias="s",
                 target_alias="t",
                 streamed_exec=False,

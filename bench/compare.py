@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from agreement import check_agreement
-from generate import PATTERNS, Provider
+from generate import PATTERNS
 from systems import Bench, Measure, System, median, peak, print_table
 
 PEERS = {"delta-rs": "by_hand.py", "spark-delta": "on_spark.py"}
@@ -19,8 +19,7 @@ def floor_of(bench: Bench, source: Path) -> System:
 
 
 def compare(bench: Bench, peers: list[str], engine: str) -> None:
-    provider = Provider(bench.work / "source", bench.orders, bench.seed)
-    provider.deliver_everything()
+    provider = bench.provider()
     source = provider.folder
     vectors, copying = bench.atlas("atlas-vectors", source), bench.atlas("atlas-copy-on-write", source)
     vectors.env["ORDERS_COPY_ON_WRITE"], copying.env["ORDERS_COPY_ON_WRITE"] = "0", "1"

@@ -25,6 +25,8 @@ class Provider:
     folder: Path
     orders: int
     seed: int
+    # Random UUIDs, as text, stand for the rising ids.
+    uuids: bool = False
     files: int = 0
     next_id: int = 0
     next_seq: int = 0
@@ -75,9 +77,10 @@ class Provider:
     def _write(self, changes: str) -> None:
         path = self.folder / "orders" / f"{self.files:06d}.parquet"
         self.files += 1
+        key = f"md5('order ' || id || '/{self.seed}')::UUID::VARCHAR" if self.uuids else "id"
         duckdb.sql(f"""
             COPY (
-                SELECT id AS order_id, {self._draw("id", "customer", self.orders // 10)} AS customer_id,
+                SELECT {key} AS order_id, {self._draw("id", "customer", self.orders // 10)} AS customer_id,
                     ['new', 'paid', 'paid', 'paid', 'shipped', 'shipped', 'delivered', 'delivered', 'delivered',
                         'cancelled'][1 + {self._draw("seq", "status", 10)}] AS status,
                     (CASE WHEN {self._draw("seq", "broken", 1000)} = 0 THEN 0

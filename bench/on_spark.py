@@ -71,11 +71,12 @@ class Lake:
         source = self.spark.sql(f"""
             SELECT k.{key}, r.* EXCEPT ({key}), r.{key} IS NULL AS gone
             FROM (SELECT DISTINCT {key} FROM {keys}) k LEFT JOIN ({rows}) r ON k.{key} = r.{key}""").localCheckpoint()
-        low, high = source.selectExpr(f"coalesce(min({key}), 0)", f"coalesce(max({key}), 0)").collect()[0]
+        low, high = source.selectExpr(f"min({key})", f"max({key})").collect()[0]
+        within = "" if low is None else f" AND t.{key} BETWEEN {low!r} AND {high!r}"
         before = self.version(name)
         self.spark.sql(f"""
             MERGE INTO {self.scan(name)} t USING {self.view("source", source)} s
-            ON t.{key} = s.{key} AND t.{key} BETWEEN {low} AND {high}
+            ON t.{key} = s.{key}{within}
             WHEN MATCHED AND s.gone THEN DELETE
             WHEN MATCHED THEN UPDATE SET {", ".join(f"{c} = s.{c}" for c in columns)}
             WHEN NOT MATCHED AND NOT s.gone

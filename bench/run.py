@@ -20,10 +20,11 @@ def main() -> None:
     parser.add_argument("--orders", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--uuids", action="store_true", help="key the orders by random UUIDs")
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS, help="for compare")
     parser.add_argument("--engine", default="", help="for compare: also run Atlas on this sc://HOST:PORT")
     parser.add_argument("--pattern", default="recent", choices=PATTERNS, help="for series")
-    parser.add_argument("--runs", type=int, default=200, help="for series")
+    parser.add_argument("--runs", type=int, default=500, help="for series")
     parser.add_argument("--facts", type=int, nargs="+", default=[2_000_000, 20_000_000], help="for shapes")
     args = parser.parse_args()
     if args.orders < 10_000 or args.repeats < 1 or args.runs < 10:
@@ -33,7 +34,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="atlas-bench-") as work:
         duckdb.execute("SET enable_progress_bar = false")
         duckdb.execute("SET temp_directory = ?", [f"{work}/spill"])
-        bench = Bench(Path(work), args.orders, args.repeats, args.seed)
+        bench = Bench(Path(work), args.orders, args.repeats, args.seed, args.uuids)
         match args.part:
             case "compare":
                 compare(bench, args.peers, args.engine)

@@ -21,7 +21,7 @@ def scale(bench: Bench) -> None:
 
     changes = bench.orders // 1000
     for orders in (bench.orders, 10 * bench.orders):
-        provider = Provider(bench.work / f"source-{orders}", orders, bench.seed)
+        provider = Provider(bench.work / f"source-{orders}", orders, bench.seed, bench.uuids)
         provider.deliver_everything()
         atlas = bench.atlas(f"atlas-{orders}", provider.folder, *MEMORY)
         add("batch", orders, [atlas.measure("batch", atlas.batch)])

@@ -4,13 +4,12 @@ import statistics
 
 from agreement import check_agreement
 from compare import floor_of
-from generate import Pattern, Provider
+from generate import Pattern
 from systems import Bench, peak, print_table
 
 
 def series(bench: Bench, pattern: Pattern, runs: int) -> None:
-    provider = Provider(bench.work / "source", bench.orders, bench.seed)
-    provider.deliver_everything()
+    provider = bench.provider()
     atlas, floor = bench.atlas("atlas-vectors", provider.folder), floor_of(bench, provider.folder)
     atlas.measure("batch", atlas.batch)
     measures = []

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from generate import Provider
+
 HERE = Path(__file__).resolve().parent
 
 
@@ -83,6 +85,12 @@ class Bench:
     orders: int
     repeats: int
     seed: int
+    uuids: bool
+
+    def provider(self) -> Provider:
+        provider = Provider(self.work / "source", self.orders, self.seed, self.uuids)
+        provider.deliver_everything()
+        return provider
 
     def build(self, package: str) -> Path:
         binary = self.work / f"{package}.bin"

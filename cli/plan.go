@@ -114,6 +114,9 @@ func planLines(b operate.BlockPlan) []string {
 	for _, warning := range b.Warnings {
 		lines = append(lines, "warning: "+warning)
 	}
+	for _, suggestion := range b.Suggestions {
+		lines = append(lines, "suggestion: "+suggestion)
+	}
 	if b.Error != nil {
 		lines = append(lines, "error: "+b.Error.Message)
 	}

@@ -58,6 +58,9 @@ func (a *app) printLakeVacuumed(u operate.LakeVacuumed) {
 			fmt.Fprintf(a.stdout, "%s %s of unused state of the pipeline %s\n", verb, english.Plural(len(p.State), "file", ""), p.Name)
 		}
 	}
+	if len(u.Indexes) > 0 {
+		fmt.Fprintf(a.stdout, "%s %s\n", verb, english.Plural(len(u.Indexes), "unused index", "unused indexes"))
+	}
 	if len(u.Scratch) > 0 {
 		fmt.Fprintf(a.stdout, "%s %s\n", verb, english.Plural(len(u.Scratch), "abandoned scratch folder", ""))
 	}

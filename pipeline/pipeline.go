@@ -34,6 +34,8 @@ type Table struct {
 	Key []string
 	// PartitionBy lists the partition columns. An empty text in one is stored as NULL.
 	PartitionBy []string
+	// ClusterBy lists the columns by which the files are sorted, so that a block that joins or groups on them reads less.
+	ClusterBy []string
 	// DeletionVectors marks removed rows instead of rewriting their files. Readers must support the feature.
 	DeletionVectors bool
 	// Slice limits the block to a part of the table, so that other pipelines can write the rest.

@@ -26,7 +26,7 @@ func (l *Lake) Put(name, query string, key ...string) {
 	decl := pipeline.Table{Name: name}
 	for _, t := range l.declared() {
 		if t.Name == name {
-			decl.Key, decl.PartitionBy, decl.DeletionVectors = t.Key, t.PartitionBy, t.DeletionVectors
+			decl.Key, decl.PartitionBy, decl.ClusterBy, decl.DeletionVectors = t.Key, t.PartitionBy, t.ClusterBy, t.DeletionVectors
 		}
 	}
 	l.must(l.inWorkspace(func(ctx context.Context, r *run.Runner, ws *table.Workspace) error {

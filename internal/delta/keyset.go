@@ -78,6 +78,30 @@ func (s *Snapshot) MayContain(f File, keys *KeySet) bool {
 	return keys.within(field.Type, stats.MinValues[name], stats.MaxValues[name])
 }
 
+// Overlap returns how many of the files have, in a column, a range that some one value lies strictly within.
+func (s *Snapshot) Overlap(files []File, field schema.Field) (most int) {
+	var lows, highs []string
+	for _, f := range files {
+		stats, name := s.stats.of(f.Stats), s.storedName(field)
+		low, hasLow := boundKey(field.Type, stats.MinValues[name], false)
+		// As a lower bound, it is not moved outwards.
+		high, hasHigh := boundKey(field.Type, stats.MaxValues[name], false)
+		if hasLow && hasHigh && low < high {
+			lows, highs = append(lows, low), append(highs, high)
+		}
+	}
+	slices.Sort(lows)
+	slices.Sort(highs)
+	ended := 0
+	for begun, low := range lows {
+		for highs[ended] <= low {
+			ended++
+		}
+		most = max(most, begun+1-ended)
+	}
+	return most
+}
+
 // within reports whether a key may lie between two bounds, either of which may be missing.
 func (k *KeySet) within(t schema.Type, low, high json.RawMessage) bool {
 	first := 0

@@ -65,6 +65,8 @@ type Traits struct {
 	Lines LineReader
 	// GroupLimit, if set, is how many distinct rows one query can group in its memory, although it spills.
 	GroupLimit int64
+	// Scratch, if set, is a folder of this machine in which the session can write files for its own use.
+	Scratch string
 }
 
 // Dialect spells what engines spell differently.

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
@@ -77,9 +76,15 @@ func byHash(ctx context.Context, s Session, n int64, values string, query func(p
 	if n == 1 {
 		return s.Materialize(ctx, query(Whole))
 	}
+	d := &division{session: s, parts: n, values: values, selected: map[string][]string{}}
+	defer d.close()
 	parts := make([]string, n)
-	for i := range parts {
-		part, err := s.Materialize(ctx, query(func(rows string) string { return sqltext.Where(rows, fmt.Sprintf("hash(%s) %% %d = %d", values, n, i)) }))
+	for i := range n {
+		rows := query(d.part(ctx, i))
+		if d.err != nil {
+			return all, d.err
+		}
+		part, err := s.Materialize(ctx, rows)
 		if err != nil {
 			return all, err
 		}

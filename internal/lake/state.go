@@ -25,7 +25,9 @@ func (l *Lake) Indexes(table string) Folder {
 }
 
 // IndexedTables lists the tables that have a folder of indexes.
-func (l *Lake) IndexedTables(ctx context.Context) ([]string, error) { return l.foldersIn(ctx, indexesDir) }
+func (l *Lake) IndexedTables(ctx context.Context) ([]string, error) {
+	return l.foldersIn(ctx, indexesDir)
+}
 
 func (l *Lake) foldersIn(ctx context.Context, prefix string) ([]string, error) {
 	found, err := l.Store.List(ctx, store.Range{Prefix: prefix, Shallow: true, Folders: true})

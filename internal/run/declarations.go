@@ -33,7 +33,7 @@ func checkSpec(spec step.Spec) error {
 }
 
 func checkLayout(t pipeline.Table) error {
-	for _, names := range [][]string{t.Key, t.PartitionBy} {
+	for _, names := range [][]string{t.Key, t.PartitionBy, t.ClusterBy} {
 		if name, ok := schema.Repeated(names); ok {
 			return fmt.Errorf("the column %q is listed twice", name)
 		}

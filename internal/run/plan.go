@@ -52,6 +52,9 @@ func (p *Planner) Block(ctx context.Context, c *Pipeline, node schedule.Node, ma
 		maps.Copy(schemas, p.schemas)
 		plan, err = c.Tasks[node.ID].Plan(ctx, env, schemas)
 		maps.Copy(p.schemas, plan.Outputs)
+		if err == nil {
+			plan.Suggestions, err = env.Suggest(ctx, plan.Lookups)
+		}
 		if err != nil {
 			return err
 		}

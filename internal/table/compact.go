@@ -7,7 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
@@ -21,7 +23,9 @@ type Thresholds struct {
 	DeletedShare float64
 	// DeletedRows is how many rows a vector may hide whatever their share: reading past a few costs less than a commit.
 	DeletedRows int64
-	// Tiered leaves a small file out of a merge with much smaller ones, so that its rows are not written again and again.
+	// SortedRuns is how many the larger files in a partition of a clustered table may form.
+	SortedRuns int
+	// Tiered leaves a small file or a sorted run out of a merge with much smaller ones, so that its rows are not written again and again.
 	Tiered bool
 	// Mend also rewrites the files that other engines may be unable to read.
 	Mend bool
@@ -29,9 +33,9 @@ type Thresholds struct {
 
 var (
 	// Routine is for upkeep after a commit.
-	Routine = Thresholds{SmallFiles: 12, DeletedShare: 0.2, DeletedRows: 1000, Tiered: true}
-	// Thorough leaves no deletion vector, no file to mend, and at most one small file in a partition.
-	Thorough = Thresholds{SmallFiles: 1, Mend: true}
+	Routine = Thresholds{SmallFiles: 12, DeletedShare: 0.2, DeletedRows: 1000, SortedRuns: 4, Tiered: true}
+	// Thorough leaves no deletion vector, no file to mend, and at most one small file and one sorted run in a partition.
+	Thorough = Thresholds{SmallFiles: 1, SortedRuns: 1, Mend: true}
 )
 
 // Compaction is the outcome of Compact.
@@ -41,7 +45,7 @@ type Compaction struct {
 	Removed, Added int
 }
 
-// Compact merges small files and rewrites heavily masked ones, among those that the filter accepts.
+// Compact merges small files and sorted runs, and rewrites heavily masked files, among those that the filter accepts.
 // It changes no row, so the change feed shows nothing of it, and commits nothing if there is no work.
 func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool) (Compaction, error) {
 	mend := map[string]bool{}
@@ -54,16 +58,13 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 			mend[path] = true
 		}
 	}
-	batches := compactionBatches(snap, limits, filter, mend)
+	key, clusterBy := ifPresent(snap.Schema, Key(snap)), ifPresent(snap.Schema, ClusterBy(snap))
+	batches := compactionBatches(snap, clusterBy, limits, filter, mend)
 	if len(batches) == 0 {
 		return Compaction{Snapshot: snap}, nil
 	}
 	if err := snap.Writable(); err != nil {
 		return Compaction{}, fmt.Errorf("table %s: %w", t.Name, err)
-	}
-	key := Key(snap)
-	if _, err := snap.Schema.Select(key); err != nil {
-		key = nil
 	}
 	change := delta.Change{Operation: "OPTIMIZE", Rearrange: true}
 	for _, batch := range batches {
@@ -71,8 +72,12 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		if err != nil {
 			return Compaction{}, err
 		}
-		staged, err := sortedIfRoom(key, func(order string) ([]engine.File, error) {
-			return t.stage(ctx, snap, "SELECT * FROM ("+rows+") AS t"+order,
+		o := orderingOf(clusterBy, key)
+		if run := runOf(batch[0].File); len(batch) == 1 && clusterBy != nil && strings.HasPrefix(run, runPrefix(clusterBy)) {
+			o.run = run
+		}
+		staged, err := t.stageSorted(o, func(order string) ([]engine.File, error) {
+			return t.stage(ctx, snap, ordered(rows, order),
 				engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, FileRows: fileRows(snap, batch)})
 		})
 		if err != nil {
@@ -90,6 +95,14 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		return Compaction{}, fmt.Errorf("table %s: %w", t.Name, err)
 	}
 	return Compaction{Snapshot: next, Removed: len(change.Remove), Added: len(change.Add)}, nil
+}
+
+// ifPresent returns nil unless all the names are of columns, which another tool may have dropped.
+func ifPresent(s schema.Schema, names []string) []string {
+	if !schema.Within(names, s.Names()) {
+		return nil
+	}
+	return names
 }
 
 // fileRows is how many rows like those of the batch fill a file, or 0 if they have not been counted.
@@ -110,38 +123,60 @@ func sizeOf(files []member) (size int64) {
 }
 
 // compactionBatches groups the files to rewrite. Those of a batch are sorted together.
-func compactionBatches(snap *delta.Snapshot, limits Thresholds, filter func(delta.File) bool, mend map[string]bool) [][]member {
+func compactionBatches(snap *delta.Snapshot, clusterBy []string, limits Thresholds, filter func(delta.File) bool, mend map[string]bool) [][]member {
 	due := func(m member) bool {
 		live, known := snap.Rows([]delta.File{m.File})
 		return mend[m.Path] || m.DeletionVector != nil && m.DeletionVector.Cardinality >= limits.DeletedRows &&
 			(!known || float64(m.DeletionVector.Cardinality) > limits.DeletedShare*float64(live+m.DeletionVector.Cardinality))
 	}
-	var batches [][]member
-	small := map[string][]member{}
+	partitions := map[string][]member{}
 	for _, m := range everyFile(snap) {
-		switch {
-		case !filter(m.File):
-		case m.Size < smallFileSize:
+		if filter(m.File) {
 			partition := fmt.Sprint(sqltext.Map(constantsOf(snap, snap.Schema, m.File), func(v *string) string {
 				if v == nil {
 					return ""
 				}
 				return strconv.Quote(*v)
 			}))
-			small[partition] = append(small[partition], m)
-		case due(m):
-			batches = append(batches, []member{m})
+			partitions[partition] = append(partitions[partition], m)
 		}
 	}
-	for _, partition := range slices.Sorted(maps.Keys(small)) {
-		if files := small[partition]; len(files) > limits.SmallFiles || slices.ContainsFunc(files, due) {
-			if limits.Tiered {
-				files = withoutLargest(files, due)
+	var batches [][]member
+	for _, partition := range slices.Sorted(maps.Keys(partitions)) {
+		files := partitions[partition]
+		if clusterBy != nil {
+			// Routine upkeep sorts the small files when it merges them.
+			unsorted := unclustered(slices.DeleteFunc(slices.Clone(files), func(m member) bool { return limits.Tiered && small(m) }), clusterBy, limits)
+			if len(unsorted) > 0 {
+				batches, files = append(batches, unsorted), without(files, unsorted)
 			}
-			batches = append(batches, files)
+		}
+		var merged []member
+		for _, m := range files {
+			if small(m) {
+				merged = append(merged, m)
+			} else if due(m) {
+				batches = append(batches, []member{m})
+			}
+		}
+		if len(merged) > limits.SmallFiles || slices.ContainsFunc(merged, due) {
+			if limits.Tiered {
+				merged = withoutLargest(merged, due)
+			}
+			batches = append(batches, merged)
 		}
 	}
 	return batches
+}
+
+func small(m member) bool { return m.Size < smallFileSize }
+
+func without(files, others []member) []member {
+	gone := map[int]bool{}
+	for _, m := range others {
+		gone[m.id] = true
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(m member) bool { return gone[m.id] })
 }
 
 // withoutLargest drops each file that is more than twice all the smaller ones together, until one is not, or is needed.

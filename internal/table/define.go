@@ -16,26 +16,31 @@ import (
 const (
 	// managedProperty marks a table that Atlas created, whose columns and partitions follow the code.
 	managedProperty = "atlas.managed"
-	// keyProperty holds the key as a JSON list.
-	keyProperty = "atlas.key"
+	// keyProperty and clusterProperty hold the Key and the ClusterBy as JSON lists.
+	keyProperty     = "atlas.key"
+	clusterProperty = "atlas.clusterBy"
 	// askedVectorsProperty marks deletion vectors that the code switched on, and so may switch off.
 	askedVectorsProperty = "atlas.deletionVectors"
 	vectorsProperty      = "delta.enableDeletionVectors"
 )
 
 // Key returns the key that a table was last written with, or nil.
-func Key(snap *delta.Snapshot) []string {
-	var key []string
-	if json.Unmarshal([]byte(snap.Metadata.Configuration[keyProperty]), &key) != nil {
+func Key(snap *delta.Snapshot) []string { return namesIn(snap, keyProperty) }
+
+// ClusterBy returns the columns by which a table's files are kept sorted, or nil.
+func ClusterBy(snap *delta.Snapshot) []string { return namesIn(snap, clusterProperty) }
+
+func namesIn(snap *delta.Snapshot, property string) (names []string) {
+	if json.Unmarshal([]byte(snap.Metadata.Configuration[property]), &names) != nil {
 		return nil
 	}
-	return key
+	return names
 }
 
 // shape is what a table will be once a writer has committed.
 type shape struct {
 	delta.Definition
-	key []string
+	key, clusterBy []string
 	// rebuild, if set, says why the stored files cannot stay.
 	rebuild string
 }
@@ -73,6 +78,16 @@ func shapeOf(decl pipeline.Table, base *delta.Snapshot, columns schema.Schema) (
 	if err := checkPartitions(s.Schema, s.PartitionColumns); err != nil {
 		return shape{}, err
 	}
+	clusterBy := decl.ClusterBy
+	if clusterBy == nil && base != nil && decl.Slice.Column != "" {
+		clusterBy = slices.DeleteFunc(ClusterBy(base), func(name string) bool { return s.Schema.Index(name) < 0 })
+	}
+	if s.clusterBy, err = resolveNames(s.Schema, s.Schema, clusterBy); err == nil {
+		err = checkClustering(s.Schema, s.clusterBy, s.PartitionColumns)
+	}
+	if err != nil {
+		return shape{}, fmt.Errorf("its ClusterBy: %w", err)
+	}
 	if base != nil && !slices.Equal(s.PartitionColumns, base.Metadata.PartitionColumns) {
 		if shared {
 			return shape{}, fmt.Errorf("it is partitioned by %q, and others rely on that: declare the same PartitionBy", base.Metadata.PartitionColumns)
@@ -84,13 +99,15 @@ func shapeOf(decl pipeline.Table, base *delta.Snapshot, columns schema.Schema) (
 
 func (s *shape) configure(decl pipeline.Table, base *delta.Snapshot) error {
 	sliced := decl.Slice.Column != ""
-	s.Configuration[keyProperty] = ""
-	if len(s.key) > 0 {
-		key, err := json.Marshal(s.key)
-		if err != nil {
-			return err
+	for property, names := range map[string][]string{keyProperty: s.key, clusterProperty: s.clusterBy} {
+		s.Configuration[property] = ""
+		if len(names) > 0 {
+			list, err := json.Marshal(names)
+			if err != nil {
+				return err
+			}
+			s.Configuration[property] = string(list)
 		}
-		s.Configuration[keyProperty] = string(key)
 	}
 	if base != nil && sliced && Key(base) != nil && !slices.Equal(Key(base), s.key) {
 		return fmt.Errorf("its key is %q, and every writer of a slice must declare the same", Key(base))

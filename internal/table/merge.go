@@ -8,7 +8,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 )
 
@@ -83,11 +82,4 @@ func (w *Writer) remove(p *Pending, hidden victims) (rewritten rewrite) {
 func (w *Writer) masks() bool {
 	setting, changed := w.Configuration[vectorsProperty]
 	return setting == "true" || !changed && w.base.DeletionVectorsEnabled()
-}
-
-func orderBy(key []string) string {
-	if len(key) == 0 {
-		return ""
-	}
-	return " ORDER BY " + sqltext.Names(key)
 }

@@ -3,9 +3,11 @@ package table
 import (
 	"context"
 	"fmt"
+
+	"github.com/atlas/atlas/internal/engine"
 )
 
-// Overwrite replaces the owned rows. It evaluates the query once.
+// Overwrite replaces the owned rows. It uses one evaluation of the query.
 func (w *Writer) Overwrite(ctx context.Context, rows string) (*Pending, error) {
 	p, err := w.pending(ctx)
 	if err != nil {
@@ -21,7 +23,10 @@ func (w *Writer) Overwrite(ctx context.Context, rows string) (*Pending, error) {
 	if p.Deleted, err = w.table.count(ctx, w.base, replaced); err != nil {
 		return nil, err
 	}
-	if p.data, err = w.stage(ctx, rows, w.Schema); err != nil {
+	p.data, err = w.table.stageSorted(orderingOf(w.clusterBy, nil), func(order string) ([]engine.File, error) {
+		return w.stage(ctx, ordered(rows, order), w.Schema)
+	})
+	if err != nil {
 		return nil, err
 	}
 	written, err := w.scanStaged(ctx, p.data)

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -176,6 +177,13 @@ func (t *Table) upload(ctx context.Context, staged []engine.File, columns schema
 	}
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.Name, err)
+	}
+	for i, f := range staged {
+		if run := t.runs[f.Path]; run != "" {
+			tags := map[string]*string{runKey: &run}
+			maps.Copy(tags, files[i].Tags)
+			files[i].Tags = tags
+		}
 	}
 	return files, nil
 }

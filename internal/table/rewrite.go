@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"errors"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -45,7 +44,7 @@ func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Rel
 		if err != nil {
 			return nil, err
 		}
-		staged, err := w.stage(ctx, rows, w.Schema)
+		staged, err := w.table.stageSorted(ordering{run: runOf(m.File)}, func(string) ([]engine.File, error) { return w.stage(ctx, rows, w.Schema) })
 		if err != nil {
 			return nil, err
 		}
@@ -62,21 +61,14 @@ func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Rel
 	if added.Rows == 0 && rest == nil {
 		return files, nil
 	}
-	staged, err := sortedIfRoom(w.key, func(order string) ([]engine.File, error) {
-		if added.Rows == 0 {
+	staged, err := w.table.stageSorted(orderingOf(w.clusterBy, w.key), func(order string) ([]engine.File, error) {
+		switch {
+		case len(w.clusterBy) > 0:
+			return w.stage(ctx, ordered(sqltext.UnionAll(append(rest, added.SQL)...), order), w.Schema)
+		case added.Rows == 0:
 			return w.stage(ctx, rest[0], w.Schema)
 		}
-		return w.stage(ctx, sqltext.UnionAll(append(rest, "SELECT * FROM ("+added.SQL+") AS t"+order)...), w.Schema)
+		return w.stage(ctx, sqltext.UnionAll(append(rest, ordered(added.SQL, order))...), w.Schema)
 	})
 	return append(files, staged...), err
-}
-
-// sortedIfRoom has rows written in the order of a key, which helps to skip files. Very large rows cannot be sorted in
-// bounded memory, and are written as they come.
-func sortedIfRoom(key []string, stage func(order string) ([]engine.File, error)) ([]engine.File, error) {
-	files, err := stage(orderBy(key))
-	if errors.Is(err, engine.ErrOutOfMemory) && len(key) > 0 {
-		return stage("")
-	}
-	return files, err
 }

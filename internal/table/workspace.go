@@ -126,6 +126,8 @@ type Table struct {
 	scanned map[string]int64
 	// present holds the files that were seen to exist, for a remote engine.
 	present map[string]bool
+	// runs holds the sorted run of staged files, by their paths.
+	runs map[string]string
 	// expected holds the checksums that files have yet to be compared with.
 	expected map[string]uint32
 	read     int64
@@ -141,6 +143,7 @@ func (w *Workspace) Open(name string, log *delta.Table) *Table {
 	return &Table{
 		Name: name, Log: log, ws: w,
 		vectors: map[vectorOf]*roaring64.Bitmap{}, footers: map[string]*footer{}, scanned: map[string]int64{}, present: map[string]bool{},
+		runs: map[string]string{},
 	}
 }
 

@@ -115,7 +115,7 @@ func (s *Store) write(ctx context.Context, u incremental.Update) (entry, error) 
 		e = entry{Folder: u.Name + "-" + strings.ToLower(rand.Text()[:8])}
 		t.Table = s.table(e.Folder)
 	}
-	w, err := t.Writer(pipeline.Table{Name: t.Name}, t.snap, u.Columns)
+	w, err := t.Writer(pipeline.Table{Name: t.Name, ClusterBy: u.ClusterBy}, t.snap, u.Columns)
 	if err != nil {
 		return e, err
 	}

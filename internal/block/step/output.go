@@ -62,6 +62,9 @@ type Output struct {
 func (g Goal) Fingerprint() int64 {
 	t := g.Table
 	layout := fmt.Sprintf("%q %q %t %q %q", t.Key, t.PartitionBy, t.DeletionVectors, t.Slice.Column, slices.Sorted(slices.Values(t.Slice.Values)))
+	if len(t.ClusterBy) > 0 {
+		layout += fmt.Sprintf(" %q", t.ClusterBy)
+	}
 	return position.Hash(append([]string{layout}, g.Definition...)...)
 }
 
@@ -277,7 +280,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if o.rebuilt != "" {
 		o.env.Result.Note("%s was rebuilt: %s", o.decl.Name, o.rebuilt)
 	}
-	if !p.Idle() && !p.Overwrites {
+	if reclustered := o.Base != nil && !slices.Equal(table.ClusterBy(o.Base), table.ClusterBy(snap)); reclustered || !p.Idle() && !p.Overwrites {
 		// The change is safe, and a later run will try again.
 		if compacted, err := o.Table.Compact(ctx, snap, table.Routine, table.Holds(snap, o.decl.Slice)); err != nil {
 			o.env.Result.Note("compaction was put off: %v", err)

@@ -19,6 +19,9 @@ type Plan struct {
 	ByInput map[string]string
 	// Operators is the root of a query's operators, or nil.
 	Operators *incremental.Operator
+	// Lookups are those that it makes in its inputs, and Suggestions say how they could read less.
+	Lookups     []incremental.Lookup
+	Suggestions []string
 	// Warnings say what may surprise the block's author.
 	Warnings []string
 	// Next is the decision for the inputs as they are now, or nil if the task cannot tell.
@@ -73,7 +76,7 @@ func (q Query) Describe(d *incremental.Derivation, p *Plan) {
 		return string(strategy), strategy.Explain()
 	}
 	p.Strategy, p.Reason = method(slices.Clone(q.Tables)...)
-	p.Operators, p.ByInput = d.Tree(), map[string]string{}
+	p.Operators, p.Lookups, p.ByInput = d.Tree(), d.Lookups(), map[string]string{}
 	for _, name := range q.Tables {
 		p.ByInput[name], _ = method(name)
 	}

@@ -29,6 +29,7 @@ type Options struct {
 type Engine struct {
 	db        *sql.DB
 	memory    int64
+	scratch   string
 	threads   int64
 	sessions  atomic.Int64
 	oneThread atomic.Bool
@@ -55,7 +56,7 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
-	e := &Engine{db: sql.OpenDB(connector), memory: o.MemoryBytes, threads: threads}
+	e := &Engine{db: sql.OpenDB(connector), memory: o.MemoryBytes, scratch: o.SpillDir, threads: threads}
 	// A connection keeps its session's default catalog, so none is used twice.
 	e.db.SetMaxIdleConns(0)
 	// The calendar, like the zone, would otherwise follow the machine's settings.
@@ -80,7 +81,7 @@ func (e *Engine) session(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{conn: conn, memory: e.memory, catalog: fmt.Sprintf("_atlas_session_%d", e.sessions.Add(1))}
+	s := &session{conn: conn, memory: e.memory, scratch: e.scratch, catalog: fmt.Sprintf("_atlas_session_%d", e.sessions.Add(1))}
 	if err = s.exec(ctx, fmt.Sprintf("ATTACH ':memory:' AS %[1]s; USE %[1]s", s.catalog)); err == nil && e.oneThread.Load() {
 		err = s.economize(ctx)
 	}

@@ -20,6 +20,7 @@ type session struct {
 	dialect
 	conn    *sql.Conn
 	memory  int64
+	scratch string
 	catalog string
 	names   int
 	masks   map[*roaring64.Bitmap]int
@@ -28,7 +29,7 @@ type session struct {
 func (s *session) Traits() engine.Traits {
 	// An aggregate that spills still needs memory in proportion to its groups.
 	const bytesPerGroup = 40
-	return engine.Traits{GroupLimit: s.memory / bytesPerGroup}
+	return engine.Traits{GroupLimit: s.memory / bytesPerGroup, Scratch: s.scratch}
 }
 
 func (*session) AdoptNative(context.Context, string) (string, error) {

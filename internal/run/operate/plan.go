@@ -42,6 +42,7 @@ type BlockPlan struct {
 	NewDelivery bool            `json:"new_delivery,omitempty"`
 	Pending     []Pending       `json:"pending,omitempty"`
 	Warnings    []string        `json:"warnings,omitempty"`
+	Suggestions []string        `json:"suggestions,omitempty"`
 	Error       *schedule.Error `json:"error,omitempty"`
 }
 
@@ -105,7 +106,7 @@ func planBlocks(ctx context.Context, r *run.Runner, planner *run.Planner, p *run
 		b := &blocks[i]
 		plan, inputs, err := planner.Block(ctx, p, b.Node, marks)
 		b.Strategy, b.Reason, b.ByInput, b.Error = plan.Strategy, plan.Reason, plan.ByInput, r.PublicError(err)
-		b.Operators = plan.Operators
+		b.Operators, b.Suggestions = plan.Operators, plan.Suggestions
 		b.Warnings = slices.Concat(plan.Warnings, r.Orphans(ctx, b.Reads...))
 		b.setPending(cmp.Or(plan.Next, &position.Decision{}), marks, inputs)
 	}

@@ -28,6 +28,8 @@ type LakeVacuumed struct {
 	Pipelines []PipelineVacuumed `json:"pipelines"`
 	// Scratch names the folders of the lake that killed steps left while they worked with Spark.
 	Scratch []string `json:"scratch,omitempty"`
+	// Indexes names the indexes of data files that have left their tables, within the lake.
+	Indexes []string `json:"indexes,omitempty"`
 }
 
 // TableVacuumed is the vacuum of one table.
@@ -47,7 +49,7 @@ type PipelineVacuumed struct {
 }
 
 // VacuumLake vacuums every table that the binary's pipelines write, and removes from their folders the records
-// and reports older than keepRuns, and orphaned manifests, and from the lake unused state and abandoned scratch folders.
+// and reports older than keepRuns, and orphaned manifests, and from the lake unused state and indexes and abandoned scratch folders.
 // It goes on after a failure, and returns them all.
 func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns time.Duration) (LakeVacuumed, error) {
 	u := LakeVacuumed{Lake: r.Lake.URI(), DryRun: o.DryRun, Tables: []TableVacuumed{}, Pipelines: []PipelineVacuumed{}}
@@ -84,6 +86,8 @@ func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns ti
 			failures = append(failures, fmt.Errorf("pipeline %s: %w", p.Name, err))
 		}
 	}
+	u.Indexes, err = vacuumIndexes(ctx, r, o.DryRun)
+	failures = append(failures, err)
 	u.Scratch, err = r.Lake.AbandonedScratch(ctx, o.Now.Add(-scratchGrace))
 	failures = append(failures, err)
 	for _, folder := range u.Scratch {

@@ -61,6 +61,8 @@ type evaluation struct {
 	// recomputed counts the keys whose rows were computed again.
 	recomputed int64
 	cost       float64
+	// lookups are noted in a rehearsal.
+	lookups []Lookup
 }
 
 type reading struct {

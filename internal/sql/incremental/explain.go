@@ -18,16 +18,42 @@ type Operator struct {
 	Inputs   []Operator `json:"inputs,omitempty"`
 }
 
+// Lookup is a read of a table by the values of some columns.
+type Lookup struct {
+	Table   string
+	Columns []string
+}
+
+// allChanged begins a rehearsal of a change to every table.
+func (d *Derivation) allChanged() *evaluation {
+	inputs := map[string]Input{}
+	for _, table := range d.root().about().tables {
+		inputs[table] = Input{Changed: 1}
+	}
+	return newEvaluation(context.Background(), nil, nil, inputs)
+}
+
+// Lookups returns those that deriving a change makes as a rule, each once.
+func (d *Derivation) Lookups() (found []Lookup) {
+	if d.obstacle != "" || d.graph == nil {
+		return nil
+	}
+	e := d.allChanged()
+	d.derive(e)
+	for _, l := range e.lookups {
+		if !slices.ContainsFunc(found, func(other Lookup) bool { return other.Table == l.Table && slices.Equal(other.Columns, l.Columns) }) {
+			found = append(found, l)
+		}
+	}
+	return found
+}
+
 // Tree returns the operators, without projections. It returns nil if the query has none.
 func (d *Derivation) Tree() *Operator {
 	if d.graph == nil {
 		return nil
 	}
-	inputs := map[string]Input{}
-	for _, table := range d.root().about().tables {
-		inputs[table] = Input{Changed: 1}
-	}
-	e := newEvaluation(context.Background(), nil, nil, inputs)
+	e := d.allChanged()
 	var shown []operator
 	var show func(op operator) Operator
 	show = func(op operator) Operator {

@@ -3,8 +3,8 @@ package incremental
 import (
 	"context"
 
-	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/table"
 )
@@ -43,14 +43,18 @@ func (s *scan) rows(e *evaluation, when moment, filters []filter) string {
 	if len(filters) == 0 && e.changed(s) && s.readsTables() {
 		e.readWhole(s.node.Table)
 	}
+	name := func(c plan.Column) string { return s.node.Names[c.ID] }
+	restricted := restrictions(filters, name)
 	if !e.running() {
+		for _, r := range restricted {
+			e.lookups = append(e.lookups, Lookup{Table: s.node.Table, Columns: r.Columns})
+		}
 		if e.cost += scanCost + e.size(s); len(filters) > 0 {
 			e.cost -= e.size(s) * (1 - filteredShare)
 		}
 		return empty(s.columns)
 	}
-	name := func(c plan.Column) string { return s.node.Names[c.ID] }
-	rows, err := e.inputs[s.node.Table].Rows(e.ctx, when == before, sqltext.Map(s.columns, name), restrictions(filters, name))
+	rows, err := e.inputs[s.node.Table].Rows(e.ctx, when == before, sqltext.Map(s.columns, name), restricted)
 	e.fail(err)
 	return apply(s.node.SQL(rows), filters)
 }

@@ -38,10 +38,12 @@ type Stored struct {
 type Update struct {
 	Name    string
 	Columns schema.Schema
+	// ClusterBy are the columns by which it is read.
+	ClusterBy []string
 	// Added, unless the state was built in this run, is a query for about Count rows to add to it.
 	Added string
 	Count int64
-	// All returns a query for rows to replace it with, which are netted and in order.
+	// All returns a query for rows to replace it with, which are netted.
 	All func() (string, error)
 }
 
@@ -174,9 +176,11 @@ func (s *state) update(e *evaluation) (Update, bool) {
 	if c.stored != nil {
 		u.Added = plan.Select(items, c.change.sql)
 	}
-	u.All = func() (string, error) {
-		order := sqltext.Map(s.keys, func(c plan.Column) plan.Order { return plan.Order{Value: c.Ref(), Direction: "ASC NULLS LAST"} })
-		return plan.Select(items, weighed(s.columns, s.rows(e, after, nil), 1)) + plan.OrderBy(order), e.err
+	for _, key := range s.keys {
+		if f, _ := field(key); table.Clusters(f.Type) {
+			u.ClusterBy = append(u.ClusterBy, f.Name)
+		}
 	}
+	u.All = func() (string, error) { return plan.Select(items, weighed(s.columns, s.rows(e, after, nil), 1)), e.err }
 	return u, true
 }
