@@ -59,6 +59,9 @@ class DeltaRs:
     def compact(self, r: Request) -> None:
         DeltaTable(r.table).optimize.compact()
 
+    def vacuum(self, r: Request) -> None:
+        DeltaTable(r.table).vacuum(retention_hours=0, dry_run=False, enforce_retention_duration=False, full=True)
+
     def checkpoint(self, r: Request) -> None:
         DeltaTable(r.table).create_checkpoint()
 

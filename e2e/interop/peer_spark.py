@@ -12,6 +12,7 @@ SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     # The change feed passes through Java objects. The older ones shift 1582-10-10, and overflow on infinity.
     "spark.sql.datetime.java8API.enabled": "true",
+    "spark.databricks.delta.retentionDurationCheck.enabled": "false",
     "spark.driver.host": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -19,6 +20,7 @@ SETTINGS = {
     "spark.sql.shuffle.partitions": "1",
     "spark.default.parallelism": "1",
     "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
@@ -94,6 +96,9 @@ class Spark:
 
     def compact(self, r: Request) -> None:
         self.spark.sql(f"OPTIMIZE {name_of(r)}")
+
+    def vacuum(self, r: Request) -> None:
+        self.spark.sql(f"VACUUM {name_of(r)} RETAIN 0 HOURS")
 
     def checkpoint(self, r: Request) -> None:
         assert self.spark._jvm is not None

@@ -111,6 +111,7 @@ func TestDeltaRs(t *testing.T) {
 	t.Run("UsesStatistics", func(t *testing.T) { peerUsesStatistics(t, p) })
 	t.Run("FeedsAPipeline", func(t *testing.T) { peerFeedsAPipeline(t, p, nil) })
 	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, false) })
+	t.Run("KeepsUpAnIndexedTable", func(t *testing.T) { peerKeepsUpAnIndexedTable(t, p, false) })
 }
 
 func TestSpark(t *testing.T) {
@@ -130,4 +131,5 @@ func TestSpark(t *testing.T) {
 		})
 	})
 	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, true) })
+	t.Run("KeepsUpAnIndexedTable", func(t *testing.T) { peerKeepsUpAnIndexedTable(t, p, true) })
 }

@@ -154,6 +154,9 @@ type Layout struct {
 	Columns schema.Schema
 	// PartitionBy names columns that are left out of the files.
 	PartitionBy []string
+	// SortedBy names the columns by which the query is sorted. Each row group is then sorted, and has a range of its own
+	// in its partition. The row groups may be written in another order.
+	SortedBy []string
 	// FileSize is the size, in bytes, at which another file is begun. Zero asks for one file a partition,
 	// which is not a table's, and so is encoded for any reader of Parquet.
 	FileSize int64

@@ -78,7 +78,7 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		}
 		staged, err := t.stageSorted(o, func(order string) ([]engine.File, error) {
 			return t.stage(ctx, snap, ordered(rows, order),
-				engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, FileRows: fileRows(snap, batch)})
+				engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, SortedBy: clusterBy, FileRows: fileRows(snap, batch)})
 		})
 		if err != nil {
 			return Compaction{}, err

@@ -1,10 +1,16 @@
 package table_test
 
 import (
+	"archive/tar"
+	"cmp"
+	"compress/gzip"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
@@ -23,6 +30,7 @@ import (
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -36,15 +44,74 @@ func TestMain(m *testing.M) {
 
 var sharedEngine = sync.OnceValues(func() (*duckdb.Engine, error) { return duckdb.Open(duckdb.Options{}) })
 
-// fixture is one table. Each call opens it afresh, with an empty cache.
+// fixture is one table. Each call opens it afresh, with an empty cache unless it has one.
 type fixture struct {
 	t     *testing.T
 	decl  pipeline.Table
 	store store.Store
+	// indexes may be nil.
+	indexes store.Store
+	cache   *cache.Cache
 
 	mutex sync.Mutex
-	// fetched lists the data files read by the last call.
+	// fetched lists the data files read by the last call, and bytes counts what it downloaded of them.
 	fetched []string
+	bytes   int64
+}
+
+// metered counts the bytes of data files that a store hands out.
+type metered struct {
+	store.Store
+	f *fixture
+}
+
+func (m metered) count(name string, bytes int64) {
+	if m.f.mutex.Lock(); !strings.HasPrefix(name, "_delta_log") {
+		m.f.bytes += bytes
+	}
+	m.f.mutex.Unlock()
+}
+
+func (m metered) Get(ctx context.Context, name string, at store.Generation) (io.ReadCloser, store.Info, error) {
+	r, info, err := m.Store.Get(ctx, name, at)
+	m.count(name, info.Size)
+	return r, info, err
+}
+
+func (m metered) ReadSpan(ctx context.Context, name string, span store.Span) ([]byte, int64, error) {
+	data, size, err := store.ReadSpan(ctx, m.Store, name, span)
+	m.count(name, int64(len(data)))
+	return data, size, err
+}
+
+// rawSQL runs a statement that no session would.
+func rawSQL(t *testing.T, statement string) {
+	db, err := sql.Open("duckdb", "?threads=1")
+	require.NoError(t, err)
+	_, err = db.ExecContext(t.Context(), statement)
+	require.NoError(t, errors.Join(err, db.Close()))
+}
+
+// corpusFiles returns the contents of a few Parquet files of each table that other engines wrote.
+func corpusFiles(t *testing.T) (contents []string) {
+	archives, err := filepath.Glob(filepath.Join(testenv.Shared(t, "delta-corpus"), "tables", "*.tar.gz"))
+	require.NoError(t, err)
+	for _, archive := range archives {
+		packed, err := gzip.NewReader(strings.NewReader(storetest.ReadFile(t, archive)))
+		require.NoError(t, err)
+		for r, left := tar.NewReader(packed), 4; left > 0; {
+			h, err := r.Next()
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			if require.NoError(t, err); strings.HasSuffix(h.Name, ".parquet") {
+				content, err := io.ReadAll(r)
+				require.NoError(t, err)
+				contents, left = append(contents, string(content)), left-1
+			}
+		}
+	}
+	return contents
 }
 
 func newTable(t *testing.T, decl pipeline.Table) *fixture { return newTableAt(t, t.TempDir(), decl) }
@@ -72,13 +139,19 @@ func (f *fixture) try(work func(context.Context, harness.Table) error) error {
 	require.NoError(f.t, err)
 	session, err := e.Session(ctx)
 	require.NoError(f.t, err)
-	ws := &table.Workspace{Session: session, Cache: cache.New(f.t.TempDir(), 1<<30), Scratch: f.t.TempDir()}
+	ws := &table.Workspace{Session: session, Cache: cmp.Or(f.cache, cache.New(f.t.TempDir(), 1<<30)), Scratch: f.t.TempDir()}
 	defer func() { require.NoError(f.t, ws.Close()) }()
-	f.fetched = nil
-	log := delta.Open(storetest.Hook(f.store, func(op, name string, call func() error) error {
+	f.fetched, f.bytes = nil, 0
+	s := f.store
+	if !location.IsLocal(s.URI()) {
+		s = metered{s, f}
+	}
+	log := delta.Open(storetest.Hook(s, func(op, name string, call func() error) error {
 		if op == storetest.Get && !strings.HasPrefix(name, "_delta_log") && strings.HasSuffix(name, ".parquet") {
 			f.mutex.Lock()
-			f.fetched = append(f.fetched, name)
+			if !slices.Contains(f.fetched, name) {
+				f.fetched = append(f.fetched, name)
+			}
 			f.mutex.Unlock()
 		}
 		return call()
@@ -87,7 +160,9 @@ func (f *fixture) try(work func(context.Context, harness.Table) error) error {
 	if err != nil && !errors.Is(err, delta.ErrNoTable) {
 		return err
 	}
-	return work(ctx, harness.Table{Table: ws.Open("things", log), Workspace: ws, Latest: latest})
+	things := ws.Open("things", log)
+	things.Indexes = f.indexes
+	return work(ctx, harness.Table{Table: things, Workspace: ws, Latest: latest})
 }
 
 func (f *fixture) with(work func(context.Context, harness.Table) error) {

@@ -100,10 +100,15 @@ func (p *Pending) describe(change *delta.Change) {
 
 // stage writes rows to scratch files, laid out as the table's are.
 func (w *Writer) stage(ctx context.Context, rows string, columns schema.Schema) ([]engine.File, error) {
-	files, err := w.table.stage(ctx, w.base, rows, engine.Layout{Columns: columns, PartitionBy: w.PartitionColumns})
-	// Change files are not checked, so that rows can leave a partition that should not be there.
-	if err != nil || columns.Index(ChangeType) >= 0 {
-		return files, err
+	layout := engine.Layout{Columns: columns, PartitionBy: w.PartitionColumns}
+	if columns.Index(ChangeType) >= 0 {
+		// Change files are not checked, so that rows can leave a partition that should not be there.
+		return w.table.stage(ctx, w.base, rows, layout)
+	}
+	layout.SortedBy = w.clusterBy
+	files, err := w.table.stage(ctx, w.base, rows, layout)
+	if err != nil {
+		return nil, err
 	}
 	for _, f := range files {
 		for name, value := range f.Partition {

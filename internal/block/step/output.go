@@ -280,19 +280,31 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if o.rebuilt != "" {
 		o.env.Result.Note("%s was rebuilt: %s", o.decl.Name, o.rebuilt)
 	}
-	if reclustered := o.Base != nil && !slices.Equal(table.ClusterBy(o.Base), table.ClusterBy(snap)); reclustered || !p.Idle() && !p.Overwrites {
-		// The change is safe, and a later run will try again.
-		if compacted, err := o.Table.Compact(ctx, snap, table.Routine, table.Holds(snap, o.decl.Slice)); err != nil {
-			o.env.Result.Note("compaction was put off: %v", err)
-		} else {
-			snap = compacted.Snapshot
-		}
+	if !p.Overwrites {
+		snap = o.compact(ctx, snap, p.Idle())
 	}
 	o.report(snap, schedule.Output{
 		Committed: true, Overwritten: p.Overwrites,
 		Counts: schedule.Counts{Inserted: p.Inserted, Updated: p.Updated, Deleted: p.Deleted},
 	})
 	return nil
+}
+
+// compact does the upkeep after a commit, which includes sorting a table that has a new ClusterBy. It returns the table afterwards.
+func (o *Output) compact(ctx context.Context, snap *delta.Snapshot, idle bool) *delta.Snapshot {
+	limits := table.Routine
+	if clusterBy := table.ClusterBy(snap); clusterBy != nil && o.Base != nil && !slices.Equal(clusterBy, table.ClusterBy(o.Base)) {
+		limits = table.Thorough
+	} else if idle {
+		return snap
+	}
+	compacted, err := o.Table.Compact(ctx, snap, limits, table.Holds(snap, o.decl.Slice))
+	if err != nil {
+		// The change is safe, and a later run will try again.
+		o.env.Result.Note("compaction was put off: %v", err)
+		return snap
+	}
+	return compacted.Snapshot
 }
 
 func (o *Output) report(snap *delta.Snapshot, out schedule.Output) {

@@ -45,6 +45,12 @@ func (o *overlay) Get(ctx context.Context, name string, at store.Generation) (io
 	return o.layer(name).Get(ctx, name, at)
 }
 
+func (o *overlay) ReadSpan(ctx context.Context, name string, span store.Span) ([]byte, int64, error) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return store.ReadSpan(ctx, o.layer(name), name, span)
+}
+
 func (o *overlay) Locate(ctx context.Context, name string) (string, error) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
