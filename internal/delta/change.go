@@ -181,7 +181,7 @@ func (p *proposal) encode(version, now, inCommit int64) ([]byte, error) {
 	info := commitInfo{
 		InCommitTimestamp: inCommit, Timestamp: now, Operation: cmp.Or(p.Operation, "WRITE"),
 		Parameters: map[string]string{}, Metrics: p.Metrics, IsolationLevel: "Serializable",
-		IsBlindAppend: len(p.Remove) == 0 && p.Reads == nil, EngineInfo: "Atlas", TxnID: p.id,
+		IsBlindAppend: len(p.Remove) == 0 && p.Reads == nil, EngineInfo: Engine, TxnID: p.id,
 	}
 	maps.Copy(info.Parameters, p.Parameters)
 	if p.readVersion >= 0 {

@@ -19,6 +19,8 @@ type Feed struct {
 	End *Snapshot
 	// Parts are in order of version, and within a version removals come first.
 	Parts []FeedPart
+	// Commits are those of the range.
+	Commits []Commit
 }
 
 // FeedPart is the changed rows in one file.
@@ -55,7 +57,7 @@ func (t *Table) changes(ctx context.Context, from, to int64) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	feed := &Feed{End: end}
+	feed := &Feed{End: end, Commits: commits}
 	if len(commits) == 0 {
 		return feed, nil
 	}

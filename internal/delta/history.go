@@ -40,6 +40,9 @@ type Commit struct {
 	inCommit int64
 }
 
+// Engine is the CommitInfo.Engine of the commits that this package makes.
+const Engine = "Atlas"
+
 // CommitInfo is what a writer said about its commit. Values that are not strings keep their JSON text.
 type CommitInfo struct {
 	Parameters, Metrics map[string]string

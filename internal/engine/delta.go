@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
@@ -15,7 +16,7 @@ const Weight = schema.Reserved + "weight"
 // although two may compare equal: a change from 0.0 to -0.0 is a change.
 type Delta struct {
 	Removed, Added Relation
-	// Weighted has a last column Weight that is never 0. It has each distinct row once, unless Netted was given it twice.
+	// Weighted has a last column Weight that is never 0. It may have a row twice only if it comes from Netted or Counted.
 	Weighted string
 }
 
@@ -74,6 +75,18 @@ func Netted(ctx context.Context, s Session, columns []string, weighted string) (
 	return deltaOf(ctx, s, columns, net)
 }
 
+// Counts are the rows that a change removes and adds.
+type Counts struct{ Removed, Added int64 }
+
+// Counted is Netted for rows with the Weight 1 or -1, of which there are said to be so many. It reports false if there are not.
+func Counted(ctx context.Context, s Session, columns []string, weighted string, said Counts) (Delta, bool, error) {
+	net, err := s.Materialize(ctx, sqltext.Project(weighted, append(slices.Clone(columns), Weight)))
+	if err != nil || net.Rows != said.Removed+said.Added {
+		return Delta{}, false, err
+	}
+	return sidesOf(s, columns, net, said), true, nil
+}
+
 func deltaOf(ctx context.Context, s Session, columns []string, net Relation) (_ Delta, err error) {
 	totals := []int64{0, 0}
 	if net.Rows > 0 {
@@ -81,13 +94,17 @@ func deltaOf(ctx context.Context, s Session, columns []string, net Relation) (_ 
 			return Delta{}, err
 		}
 	}
+	return sidesOf(s, columns, net, Counts{Removed: totals[0], Added: totals[1]}), nil
+}
+
+func sidesOf(s Session, columns []string, net Relation, counts Counts) Delta {
 	names := sqltext.Names(columns)
 	side := func(comparison string, rows int64) Relation {
-		if totals[0]+totals[1] == net.Rows {
+		if counts.Removed+counts.Added == net.Rows {
 			return Relation{Rows: rows, SQL: fmt.Sprintf("SELECT %s FROM (%s) AS t WHERE %s %s 0", names, net.SQL, Weight, comparison)}
 		}
 		return Relation{Rows: rows, SQL: sqltext.Project(fmt.Sprintf("SELECT %s, %s AS %scopy FROM (%s) AS t WHERE %s %s 0",
 			names, s.Series("abs("+Weight+")"), schema.Reserved, net.SQL, Weight, comparison), columns)}
 	}
-	return Delta{Removed: side("<", totals[0]), Added: side(">", totals[1]), Weighted: net.SQL}, nil
+	return Delta{Removed: side("<", counts.Removed), Added: side(">", counts.Added), Weighted: net.SQL}
 }

@@ -29,7 +29,7 @@ type Engine interface {
 	Close() error
 }
 
-// Session is a private namespace in UTC, for use by one goroutine. Its queries are in DuckDB's SQL on every engine.
+// Session is a private namespace in UTC, for use by one goroutine unless it is Traits.Concurrent. Its queries are in DuckDB's SQL on every engine.
 type Session interface {
 	Dialect
 	Traits() Traits
@@ -67,6 +67,10 @@ type Traits struct {
 	GroupLimit int64
 	// Scratch, if set, is a folder of this machine in which the session can write files for its own use.
 	Scratch string
+	// Concurrent is set while several goroutines may use the session.
+	Concurrent bool
+	// Version, unless the engine is Remote, tells apart the engines whose hash() may differ.
+	Version string
 }
 
 // Dialect spells what engines spell differently.
@@ -111,6 +115,8 @@ type Scan struct {
 	ByFieldID bool
 	RowIDs    bool
 	Among     Among
+	// Simple says that no query needs the columns' statistics to order its joins.
+	Simple bool
 }
 
 // Among allows an engine to leave out the rows whose column equals none of a query's values. The zero value allows nothing.
@@ -172,4 +178,6 @@ type File struct {
 	Rows int64
 	// Partition holds the values of Layout.PartitionBy, as Delta spells them.
 	Partition map[string]*string
+	// Run is for the caller to say which files it had sorted together.
+	Run string
 }

@@ -46,13 +46,13 @@ func runOf(f delta.File) string {
 
 // stageSorted has rows written in order, which helps to skip files. Very large rows cannot be sorted in bounded memory,
 // and are written as they come. They count as a sorted run all the same, since compaction would do no better.
-func (t *Table) stageSorted(o ordering, stage func(order string) ([]engine.File, error)) ([]engine.File, error) {
+func stageSorted(o ordering, stage func(order string) ([]engine.File, error)) ([]engine.File, error) {
 	files, err := stage(orderBy(o.columns))
 	if errors.Is(err, engine.ErrOutOfMemory) && len(o.columns) > 0 {
 		files, err = stage("")
 	}
-	for _, f := range files {
-		t.runs[f.Path] = o.run
+	for i := range files {
+		files[i].Run = o.run
 	}
 	return files, err
 }

@@ -76,7 +76,7 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		if run := runOf(batch[0].File); len(batch) == 1 && clusterBy != nil && strings.HasPrefix(run, runPrefix(clusterBy)) {
 			o.run = run
 		}
-		staged, err := t.stageSorted(o, func(order string) ([]engine.File, error) {
+		staged, err := stageSorted(o, func(order string) ([]engine.File, error) {
 			return t.stage(ctx, snap, ordered(rows, order),
 				engine.Layout{Columns: snap.Schema, PartitionBy: snap.Metadata.PartitionColumns, SortedBy: clusterBy, FileRows: fileRows(snap, batch)})
 		})

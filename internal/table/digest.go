@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/table/index"
@@ -15,86 +14,90 @@ import (
 // A row is removed only if it is the one that the change expects. In a large file that stays, only the key is read,
 // and the other columns are compared by the file's digests.
 
-// unread is the column that is true for a stored row of which only the key was read.
-const unread = schema.Reserved + "unread"
-
-// find is match for all the owned rows.
-func (w *Writer) find(ctx context.Context, change engine.Delta) (match, error) {
-	identity, touching := w.identify(change)
-	read := w.Schema
-	if len(w.key) > 0 && w.base != nil && w.masks() && w.table.Indexes != nil && change.Rows() <= maxPruneValues {
-		read = w.Schema.Only(w.key...)
-	}
-	selected, err := w.candidates(ctx, read, identity, touching)
-	if err != nil {
-		return match{}, err
-	}
-	if len(read) < len(w.Schema) && slices.ContainsFunc(selected.files, w.table.indexable) {
-		if m, ok, err := w.matchByDigest(ctx, selected, change); ok || err != nil {
-			return m, err
-		}
-	}
-	near, err := w.scanSelection(ctx, w.Schema, selected, true)
-	if err != nil {
-		return match{}, err
-	}
-	return w.match(ctx, near, change)
-}
+// digestedRows is how many a file must have for digests to cost less than reading it.
+var digestedRows int64 = 100_000
 
 func (w *Writer) digesting() indexing {
 	return indexing{kind: "digests", columns: w.Schema, values: engine.Identity(w.session, "t", w.Schema)}
 }
 
-// matchByDigest is matchByKey without reading the values in large files.
-func (w *Writer) matchByDigest(ctx context.Context, s selection, change engine.Delta) (m match, ok bool, err error) {
-	large, small := s, s
-	large.files = slices.DeleteFunc(slices.Clone(s.files), func(m member) bool { return !w.table.indexable(m) })
-	small.files = slices.DeleteFunc(slices.Clone(s.files), w.table.indexable)
-	keys, err := w.scanSelection(ctx, w.Schema.Only(w.key...), large, true)
+// usesDigests reports whether large files need not be read beyond the key.
+func (w *Writer) usesDigests() bool {
+	return w.base != nil && w.masks() && w.table.Indexes != nil && len(w.key) < len(w.Schema)
+}
+
+func (w *Writer) digested(m member) bool {
+	return w.usesDigests() && w.table.indexable(m) && w.table.footers[m.Path].NumRows >= digestedRows
+}
+
+// hashed selects the key and the id of some stored rows, and their hash.
+func (w *Writer) hashed(rows, hash string) string {
+	return fmt.Sprintf("SELECT %s, %s, %s AS %s FROM (%s) AS t", sqltext.Names(w.key), engine.RowID, hash, removedHash, rows)
+}
+
+// findByHash is victimsByKey for all the owned rows, and a change that is hashed.
+func (w *Writer) findByHash(ctx context.Context, p *pairs) (victims, error) {
+	key, read := w.Schema.Only(w.key...), w.Schema
+	if w.usesDigests() {
+		read = key
+	}
+	keys := Matching(w.key, p.keys.SQL)
+	keys.Distinct = true
+	large, err := w.candidates(ctx, read, keys)
 	if err != nil {
-		return m, false, err
+		return nil, err
 	}
-	near := []string{fmt.Sprintf("SELECT *, TRUE AS %s FROM (%s) AS t", unread, w.ConformStored(keys, w.Schema.Only(w.key...), engine.RowID))}
-	if len(small.files) > 0 {
-		rows, err := w.scanSelection(ctx, w.Schema, small, true)
-		if err != nil {
-			return m, false, err
+	small := large
+	small.files = slices.DeleteFunc(slices.Clone(large.files), w.digested)
+	large.files = without(large.files, small.files)
+	rows, err := w.scanSelection(ctx, w.Schema, small, true)
+	if err != nil {
+		return nil, err
+	}
+	near := w.hashed(rows, hashOf(w.digesting().values))
+	if len(large.files) > 0 {
+		if rows, err = w.scanSelection(ctx, key, large, true); err != nil {
+			return nil, err
 		}
-		near = append(near, fmt.Sprintf("SELECT *, FALSE AS %s FROM (%s) AS t", unread, rows))
+		near = sqltext.UnionAll(near, w.hashed(rows, "CAST(NULL AS BIGINT)"))
 	}
-	m, met, ok, err := w.meet(ctx, sqltext.UnionAll(near...), change, "l."+unread,
-		fmt.Sprintf("CASE WHEN l.%s THEN %s END", unread, hashOf(engine.Identity(w.session, "r", w.Schema))))
-	if !ok || err != nil {
-		return m, false, err
-	}
-	expected := map[int][]index.Row{}
-	m.victims = victims{}
-	err = w.session.Query(ctx, met.SQL, func(row []*string) error {
-		file, place, err := m.victims.add(*row[0])
-		if err == nil && row[1] != nil {
-			r := index.Row{Index: place}
-			r.Hash, err = strconv.ParseInt(*row[1], 10, 64)
-			expected[file] = append(expected[file], r)
+	return w.victimsByHash(ctx, near, p, large.files)
+}
+
+// victimsByHash is victimsByKey for rows that are hashed. Those of the files unread have NULL for their hash.
+func (w *Writer) victimsByHash(ctx context.Context, near string, p *pairs, unread []member) (victims, error) {
+	found, seen, expected, fits := victims{}, make(map[int64]bool, p.Removed.Rows), map[int][]index.Row{}, true
+	err := w.session.Query(ctx, fmt.Sprintf("SELECT l.%[1]s, r.%[2]s, l.%[2]s FROM (%[3]s) AS l JOIN (%[4]s) AS r ON %[5]s",
+		engine.RowID, removedHash, near, p.keys.SQL, sqltext.SameIn("l", "r", w.key)), func(row []*string) error {
+		id, wanted, stored := row[0], row[1], row[2]
+		if fits = fits && wanted != nil && (stored == nil || *stored == *wanted); !fits {
+			return nil
+		}
+		hash, err := strconv.ParseInt(*wanted, 10, 64)
+		if err != nil {
+			return err
+		}
+		fits, seen[hash] = !seen[hash], true
+		file, place, err := found.add(*id)
+		if stored == nil {
+			expected[file] = append(expected[file], index.Row{Index: place, Hash: hash})
 		}
 		return err
 	})
-	if err != nil {
-		return m, false, err
+	if err != nil || !fits || int64(len(seen)) != p.Removed.Rows {
+		return nil, err
 	}
-	ok, err = w.checkDigests(ctx, slices.DeleteFunc(large.files, func(m member) bool { return expected[m.id] == nil }), expected)
-	return m, ok, err
-}
-
-// checkDigests reports whether the files have the rows that are expected under their ids.
-func (w *Writer) checkDigests(ctx context.Context, files []member, expected map[int][]index.Row) (bool, error) {
-	names, err := w.table.indexNames(ctx, w.base, w.digesting(), files)
-	if err != nil {
-		return false, err
+	if unread = slices.DeleteFunc(unread, func(m member) bool { return expected[m.id] == nil }); len(unread) == 0 {
+		return found, nil
 	}
-	asked := make([]consultation, len(files))
-	for i, m := range files {
+	asked := make([]consultation, len(unread))
+	for i, name := range w.table.indexNames(w.base, w.digesting(), unread) {
+		m := unread[i]
 		digests := index.Digests{Rows: w.table.footers[m.Path].NumRows}
-		asked[i] = consultation{file: m, name: names[i], format: digests, ask: func(read index.Read) (bool, error) { return digests.Match(read, expected[m.id]) }}
+		asked[i] = consultation{file: m, name: name, format: digests, ask: func(read index.Read) (bool, error) { return digests.Match(read, expected[m.id]) }}
 	}
-	return w.table.consult(ctx, w.base, w.digesting(), asked)
+	if fits, err = w.table.consult(ctx, w.base, w.digesting(), asked); !fits {
+		return nil, err
+	}
+	return found, nil
 }

@@ -1,4 +1,4 @@
 package table
 
 // Tests of reading in parts need no large files.
-func init() { dividedSize = 4 << 10 }
+func init() { dividedSize, digestedRows = 4<<10, 1000 }

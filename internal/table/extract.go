@@ -102,7 +102,7 @@ func (t *Table) scanFiles(ctx context.Context, snap *delta.Snapshot, columns sch
 		err = t.loadVectors(ctx, files)
 	}
 	<-done
-	if t.ws.releases = append(t.ws.releases, release); err == nil && cutErr != nil {
+	if t.ws.hold(release); err == nil && cutErr != nil {
 		err = fmt.Errorf("table %s: %w", t.Name, cutErr)
 	}
 	if err != nil {

@@ -38,6 +38,9 @@ type Feed struct {
 	Quiet bool
 	// Rows counts the rows of the files that have statistics. Change files have none.
 	Rows int64
+
+	// net is set if no row is both removed and added.
+	net *engine.Counts
 }
 
 // Feed returns the changes of the versions from and to, both included.
@@ -76,11 +79,32 @@ func (t *Table) Feed(ctx context.Context, from, to int64) (Feed, error) {
 		}
 		queries = append(queries, query)
 	}
-	return Feed{Schema: feed.End.Schema, SQL: sqltext.UnionAll(queries...), Quiet: len(feed.Parts) == 0, Rows: rows}, nil
+	return Feed{Schema: feed.End.Schema, SQL: sqltext.UnionAll(queries...), Quiet: len(feed.Parts) == 0, Rows: rows, net: netCounts(feed)}, nil
+}
+
+// netCounts returns what a feed removes and adds, if it is that of one merge by Atlas, and otherwise nil.
+func netCounts(feed *delta.Feed) *engine.Counts {
+	var only *delta.Commit
+	for _, c := range feed.Commits {
+		if c.Metadata != nil || len(feed.Parts) == 0 || feed.Parts[0].Version != feed.Parts[len(feed.Parts)-1].Version {
+			return nil
+		} else if c.Version == feed.Parts[0].Version {
+			only = &c
+		}
+	}
+	if only == nil || only.Info.Engine != delta.Engine || only.Operation != mergeOperation {
+		return nil
+	}
+	metric := func(name string) int64 {
+		n, _ := strconv.ParseInt(only.Info.Metrics[name], 10, 64) // Counts that do not add up are not used.
+		return n
+	}
+	return &engine.Counts{Removed: metric(deletedMetric) + metric(updatedMetric), Added: metric(insertedMetric) + metric(updatedMetric)}
 }
 
 func feedScan(end *delta.Snapshot, constantType bool) engine.Scan {
 	scan := scanOf(end, end.Schema)
+	scan.Simple = true
 	// The change type has no field id.
 	scan.ByFieldID = scan.ByFieldID && constantType
 	for _, f := range FeedColumns {
@@ -102,6 +126,13 @@ func (t *Table) Changes(ctx context.Context, since int64, snap *delta.Snapshot) 
 	}
 	if feed.Quiet {
 		return engine.Delta{Removed: none, Added: none, Weighted: engine.Weigh(none.SQL, 1)}, nil
+	}
+	if feed.net != nil {
+		net, ok, err := engine.Counted(ctx, t.ws.Session, snap.Schema.Names(), t.Weighted(feed), *feed.net)
+		if ok || err != nil {
+			t.read += net.Rows()
+			return net, err
+		}
 	}
 	rows := engine.Grouping{Rows: t.Weighted(feed), Columns: snap.Schema.Names(), Groups: feed.Rows, Repeatable: true}
 	net, err := engine.NetSpelled(ctx, t.ws.Session, rows, engine.Spellings(t.ws.Session, "t", snap.Schema))

@@ -63,30 +63,17 @@ func (t *Table) indexable(m member) bool {
 	return t.Indexes != nil && f != nil && f.NumRows <= maxIndexRows
 }
 
-// indexStems returns the function that gives the start of the names of a file's indexes. Another version of the engine may hash otherwise.
-func (t *Table) indexStems(ctx context.Context, snap *delta.Snapshot) (func(delta.File) string, error) {
-	if t.ws.version == "" {
-		rows, err := engine.Sample(ctx, t.ws.Session, "SELECT version()", 1)
-		if err != nil {
-			return nil, err
-		}
-		t.ws.version = *rows[0][0]
-	}
-	return func(f delta.File) string {
-		return shortHash(t.ws.version, snap.Metadata.ID, f.Path, fmt.Sprint(f.Size, sumsOf(f)))
-	}, nil
+// indexStem begins the names of a file's indexes. Another version of the engine may hash otherwise.
+func (t *Table) indexStem(snap *delta.Snapshot, f delta.File) string {
+	return shortHash(t.ws.Session.Traits().Version, snap.Metadata.ID, f.Path, fmt.Sprint(f.Size, sumsOf(f)))
 }
 
 // indexNames returns the name of each file's index.
-func (t *Table) indexNames(ctx context.Context, snap *delta.Snapshot, ix indexing, files []member) ([]string, error) {
-	stem, err := t.indexStems(ctx, snap)
-	if err != nil {
-		return nil, err
-	}
-	columns := sqltext.Map(scanOf(snap, ix.columns).Columns, func(c engine.ScanColumn) string {
+func (t *Table) indexNames(snap *delta.Snapshot, ix indexing, files []member) []string {
+	columns := shortHash(sqltext.Map(scanOf(snap, ix.columns).Columns, func(c engine.ScanColumn) string {
 		return sqltext.Name(c.Stored.Name) + t.ws.Session.TypeName(c.Stored.Type)
-	})
-	return sqltext.Map(files, func(m member) string { return stem(m.File) + "." + shortHash(columns...) + "." + ix.kind }), nil
+	})...)
+	return sqltext.Map(files, func(m member) string { return t.indexStem(snap, m.File) + "." + columns + "." + ix.kind })
 }
 
 // consult asks stored indexes side by side, and then builds those that gave no answer. It reports whether all answered.
@@ -164,13 +151,9 @@ func (t *Table) StaleIndexes(ctx context.Context, snap *delta.Snapshot) ([]store
 	if err != nil || snap == nil {
 		return found, err
 	}
-	stem, err := t.indexStems(ctx, snap)
-	if err != nil {
-		return nil, err
-	}
 	live := map[string]bool{}
 	for _, f := range snap.Files {
-		live[stem(f)] = true
+		live[t.indexStem(snap, f)] = true
 	}
 	return slices.DeleteFunc(found, func(o store.Info) bool { return live[strings.Split(o.Name, ".")[0]] }), nil
 }

@@ -110,10 +110,7 @@ func (t *Table) hashKeys(ctx context.Context, ix indexing, w wanted) ([]int64, e
 
 // findKeys adds to found, by the files' paths, those of their row groups that may hold a key with one of the hashes.
 func (t *Table) findKeys(ctx context.Context, snap *delta.Snapshot, ix indexing, files []member, hashes []int64, found map[string][]int) error {
-	names, err := t.indexNames(ctx, snap, ix, files)
-	if err != nil {
-		return err
-	}
+	names := t.indexNames(snap, ix, files)
 	asked, hits := make([]consultation, len(files)), make([][]bool, len(files))
 	for i, m := range files {
 		keys := t.footers[m.Path].keys(names[i])

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -14,72 +13,64 @@ import (
 type match struct {
 	victims victims
 	updated int64
-	// feed selects the changed rows, each with its ChangeType.
-	feed func(engine.Part) string
+	// feed stages the change files, and is asked only if there are victims.
+	feed func() ([]engine.File, error)
 }
 
-// match finds the rows that a change removes, and refuses a change that repeats a key.
-// near selects, with ids, at least every stored row that it removes or whose key it may repeat.
-func (w *Writer) match(ctx context.Context, near string, change engine.Delta) (match, error) {
-	if len(w.key) > 0 {
-		if m, ok, err := w.matchByKey(ctx, near, change); ok || err != nil {
+// match finds the rows that a change removes, and refuses a change that repeats a key. near is as for findByKey.
+func (w *Writer) match(ctx context.Context, near string, change engine.Delta) (m match, err error) {
+	p, err := w.pair(ctx, change)
+	if p != nil {
+		if m.updated = p.updated; change.Removed.Rows > 0 {
+			m.feed = Ahead(w.table.ws, change.Rows(), func() ([]engine.File, error) { return w.stageFeed(ctx, p.feed) })
+		}
+		m.victims, err = w.findByKey(ctx, near, p)
+	}
+	if m.victims != nil || err != nil {
+		return m, err
+	}
+	if identity, touching := w.identify(change); near == "" {
+		if near, err = w.scanCandidates(ctx, identity, touching); err != nil {
 			return m, err
 		}
 	}
 	return w.matchByValue(ctx, near, change)
 }
 
-// matchByKey handles the usual change in few and narrow queries. It reports false unless each key is added
-// at most once, and is removed exactly if it is stored, once and with the same values.
-func (w *Writer) matchByKey(ctx context.Context, near string, change engine.Delta) (match, bool, error) {
-	m, met, ok, err := w.meet(ctx, near, change, "FALSE", "")
-	if ok && err == nil {
-		met.SQL = sqltext.Project(met.SQL, []string{engine.RowID})
-		m.victims, err = w.victimsOf(ctx, met)
+// findByKey is victimsByKey for all the owned rows. near, unless it is "", selects with their ids at least those that matter.
+func (w *Writer) findByKey(ctx context.Context, near string, p *pairs) (_ victims, err error) {
+	switch {
+	case p.hashed && near == "":
+		return w.findByHash(ctx, p)
+	case p.hashed:
+		return w.victimsByHash(ctx, w.hashed(near, hashOf(w.digesting().values)), p, nil)
+	case near == "":
+		if near, err = w.scanCandidates(ctx, w.key, p.keys.SQL); err != nil {
+			return nil, err
+		}
 	}
-	return m, ok, err
+	return w.victimsByKey(ctx, near, p)
 }
 
-// meet is matchByKey up to the victims, whose ids it returns. The values of a stored row l are not compared with those
-// of the removed row r where it meets the condition unseen. noted, unless it is "", is a value to return with each id.
-func (w *Writer) meet(ctx context.Context, near string, change engine.Delta, unseen, noted string) (m match, met engine.Relation, ok bool, err error) {
-	const removed, added, fits, note = schema.Reserved + "removed", schema.Reserved + "added", schema.Reserved + "fits", schema.Reserved + "note"
-	key := sqltext.Names(w.key)
-	keys, err := engine.Group(ctx, w.session, engine.Grouping{Rows: change.Weighted, Columns: w.key, Groups: change.Rows(), Repeatable: true, Query: func(rows string) string {
-		return fmt.Sprintf("SELECT %[1]s, CAST(-sum(least(%[2]s, 0)) AS BIGINT) AS %[3]s, CAST(sum(greatest(%[2]s, 0)) AS BIGINT) AS %[4]s FROM (%[5]s) AS t GROUP BY %[1]s",
-			key, engine.Weight, removed, added, rows)
-	}})
-	if err != nil {
-		return m, met, false, err
-	}
-	counted := func(part engine.Part) string {
-		return fmt.Sprintf("SELECT l.*, r.%s, r.%s FROM (%s) AS l JOIN (%s) AS r ON %s", removed, added, part(change.Weighted), part(keys.SQL), sqltext.SameIn("l", "r", w.key))
-	}
-	met, err = w.join(ctx, w.key, func(part engine.Part) string {
+// victimsByKey handles the usual change in few and narrow queries. It returns nil unless each key is removed exactly
+// if it is stored, once and with the same values.
+func (w *Writer) victimsByKey(ctx context.Context, near string, p *pairs) (victims, error) {
+	const fits = schema.Reserved + "fits"
+	met, err := w.join(ctx, w.key, func(part engine.Part) string {
 		return fmt.Sprintf(
-			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND (%[4]s) AS %[5]s, %[11]s AS %[12]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[8]s < 2 AND %[9]s < 2 AND (%[3]s < 0 OR %[8]s = 0)) AS r ON %[10]s",
-			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, unseen+" OR "+w.identical("l", "r", w.Schema.Without(w.key...).Names()), fits,
-			part(near), counted(part), removed, added, sqltext.SameIn("l", "r", w.key), cmp.Or(noted, "0"), note)
+			"SELECT l.%[1]s, %[2]s, r.%[3]s < 0 AND %[4]s AS %[5]s FROM (%[6]s) AS l JOIN (SELECT * FROM (%[7]s) AS t WHERE %[3]s < 0 OR %[8]s = 0) AS r ON %[9]s",
+			engine.RowID, sqltext.List(sqltext.Columns("l", w.key)), engine.Weight, w.identical("l", "r", w.Schema.Without(w.key...).Names()), fits,
+			part(near), p.counted(part), removals, sqltext.SameIn("l", "r", w.key))
 	})
 	if err != nil {
-		return m, met, false, err
+		return nil, err
 	}
 	fitting, err := engine.Distinct(ctx, w.session, sqltext.Where(met.SQL, fits), w.key)
-	if err != nil {
-		return m, met, false, err
+	if err != nil || fitting.Rows != met.Rows || met.Rows != p.Removed.Rows {
+		return nil, err
 	}
-	counts, err := engine.Integers(ctx, w.session, fmt.Sprintf("SELECT max(greatest(%[1]s, %[2]s)), sum(least(%[1]s, %[2]s)) FROM (%[3]s) AS t", removed, added, keys.SQL))
-	if err != nil || counts[0] > 1 || fitting.Rows != met.Rows || met.Rows != change.Removed.Rows {
-		return m, met, false, err
-	}
-	met.SQL = sqltext.Project(met.SQL, []string{engine.RowID, note})
-	return match{
-		updated: counts[1],
-		feed: func(part engine.Part) string {
-			return fmt.Sprintf("SELECT %[1]s, CASE WHEN %[2]s = 0 THEN 'delete' WHEN %[3]s = 0 THEN 'insert' WHEN %[4]s < 0 THEN 'update_preimage' ELSE 'update_postimage' END AS %[5]s FROM (%[6]s) AS t",
-				sqltext.Names(w.Schema.Names()), added, removed, engine.Weight, ChangeType, counted(part))
-		},
-	}, met, true, nil
+	met.SQL = sqltext.Project(met.SQL, []string{engine.RowID})
+	return w.victimsOf(ctx, met)
 }
 
 // matchByValue handles any change, such as one to a table without a key, or one that an edit by hand has left with repeated keys.
@@ -96,7 +87,9 @@ func (w *Writer) matchByValue(ctx context.Context, rows string, change engine.De
 	if err != nil {
 		return m, err
 	}
-	m.feed = func(part engine.Part) string { return w.changeRows(part(change.Removed.SQL), part(change.Added.SQL)) }
+	m.feed = func() ([]engine.File, error) {
+		return w.stageFeed(ctx, func(part engine.Part) string { return w.changeRows(part(change.Removed.SQL), part(change.Added.SQL)) })
+	}
 	if change.Added.Rows == 0 || len(w.key) == 0 {
 		return m, nil
 	}

@@ -11,30 +11,36 @@ import (
 	"github.com/atlas/atlas/internal/engine"
 )
 
-// merge prepares a change that has met the stored rows.
-func (w *Writer) merge(ctx context.Context, m match, change engine.Delta) (*Pending, error) {
+// merge prepares a change that is not empty. near is as for match.
+func (w *Writer) merge(ctx context.Context, near string, change engine.Delta) (*Pending, error) {
 	p, err := w.pending(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if change.Added.Rows > 0 {
-		if err := w.admit(ctx, change.Added.SQL); err != nil {
-			return nil, err
-		}
+	// Unless stored rows are written again with the added ones, those need not wait for the match.
+	var rewritten rewrite
+	stageAdded := func() ([]engine.File, error) { return w.stageRest(ctx, nil, change.Added) }
+	if change.Removed.Rows == 0 || w.base != nil && w.masks() {
+		stageAdded = Ahead(w.table.ws, change.Rows(), stageAdded)
+	}
+	m, err := w.match(ctx, near, change)
+	if err == nil && change.Added.Rows > 0 {
+		err = w.admit(ctx, change.Added.SQL)
+	}
+	if err != nil {
+		return nil, err
 	}
 	p.Inserted, p.Updated, p.Deleted = change.Added.Rows-m.updated, m.updated, change.Removed.Rows-m.updated
-	var rewritten rewrite
 	if len(m.victims) > 0 {
-		// Without removals, the added files are the commit's feed.
-		if p.changes, err = w.stageFeed(ctx, m.feed); err != nil {
-			return nil, err
-		}
 		rewritten = w.remove(p, m.victims)
 		if err := w.checkRemoval(p); err != nil {
 			return nil, err
 		}
 	}
-	p.data, err = w.stageMerged(ctx, rewritten, change.Added)
+	if p.data, err = w.stageMerged(ctx, rewritten, change.Added, stageAdded); err == nil && len(m.victims) > 0 {
+		// Without removals, the added files are the commit's feed.
+		p.changes, err = m.feed()
+	}
 	return p, err
 }
 

@@ -82,11 +82,19 @@ func (p *Pending) Commit(ctx context.Context, txns map[string]int64, versionTxn 
 	return snap, nil
 }
 
-// describe fills in what the table's history shows, under the names that other engines use.
+// The names that other engines use in a table's history.
+const (
+	mergeOperation = "MERGE"
+	insertedMetric = "numTargetRowsInserted"
+	updatedMetric  = "numTargetRowsUpdated"
+	deletedMetric  = "numTargetRowsDeleted"
+)
+
+// describe fills in what the table's history shows.
 func (p *Pending) describe(change *delta.Change) {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	change.Metrics = map[string]string{
-		"numTargetRowsInserted": number(p.Inserted), "numTargetRowsUpdated": number(p.Updated), "numTargetRowsDeleted": number(p.Deleted),
+		insertedMetric: number(p.Inserted), updatedMetric: number(p.Updated), deletedMetric: number(p.Deleted),
 	}
 	switch {
 	case p.Overwrites:
@@ -94,7 +102,7 @@ func (p *Pending) describe(change *delta.Change) {
 	case p.writer.base == nil:
 		change.Operation = "CREATE TABLE AS SELECT"
 	default:
-		change.Operation = "MERGE"
+		change.Operation = mergeOperation
 	}
 }
 
@@ -184,8 +192,8 @@ func (t *Table) upload(ctx context.Context, staged []engine.File, columns schema
 		return nil, fmt.Errorf("table %s: %w", t.Name, err)
 	}
 	for i, f := range staged {
-		if run := t.runs[f.Path]; run != "" {
-			tags := map[string]*string{runKey: &run}
+		if f.Run != "" {
+			tags := map[string]*string{runKey: &f.Run}
 			maps.Copy(tags, files[i].Tags)
 			files[i].Tags = tags
 		}

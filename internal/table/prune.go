@@ -29,6 +29,8 @@ type Restriction struct {
 	Values string
 	// Range, for one column, says that the values between the least and the greatest of those matter too.
 	Range bool
+	// Distinct, if the caller knows it, says that no row of Values repeats.
+	Distinct bool
 }
 
 // Matching is the restriction to the rows that agree with some row of a query on the named columns.
@@ -40,6 +42,8 @@ func Matching(columns []string, rows string) Restriction {
 type selection struct {
 	files []member
 	among engine.Among
+	// restricted is set for a lookup.
+	restricted bool
 }
 
 // wanted is a restriction, with its values at hand.
@@ -101,7 +105,11 @@ func (t *Table) want(ctx context.Context, snap *delta.Snapshot, r Restriction) (
 		// Only an index can help, and it needs their number.
 		items = []string{hashOf(names)}
 	}
-	w.rows, err = engine.Sample(ctx, t.ws.Session, fmt.Sprintf("SELECT DISTINCT %s FROM %s", sqltext.List(items), w.source), maxPruneValues+1)
+	list := sqltext.List(items)
+	if !r.Distinct || len(items) < len(names) {
+		list = "DISTINCT " + list
+	}
+	w.rows, err = engine.Sample(ctx, t.ws.Session, fmt.Sprintf("SELECT %s FROM %s", list, w.source), maxPruneValues+1)
 	if len(w.rows) > maxPruneValues || errors.Is(err, engine.ErrOutOfMemory) {
 		return w, false, nil
 	}
@@ -111,7 +119,7 @@ func (t *Table) want(ctx context.Context, snap *delta.Snapshot, r Restriction) (
 // prune drops the files and row groups that some restriction cannot match, and has the engine skip rows by the column
 // with the most values. columns are those to be read.
 func (t *Table) prune(ctx context.Context, snap *delta.Snapshot, files []member, columns schema.Schema, restrictions []Restriction) (selection, error) {
-	s, most := selection{files: files}, 0
+	s, most := selection{files: files, restricted: len(restrictions) > 0}, 0
 	for _, r := range restrictions {
 		if len(s.files) == 0 || len(snap.Files) == 1 && snap.Files[0].Size < min(cheapFileSize, dividedSize) && location.IsLocal(t.Log.Store().URI()) {
 			break

@@ -36,32 +36,38 @@ func (r *rewrite) keep(m member, rows uint64, victims *roaring64.Bitmap) {
 	r.apart = append(r.apart, m)
 }
 
-// stageMerged writes the kept rows and the added ones.
-func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Relation) ([]engine.File, error) {
+// stageMerged writes the kept rows and the added ones. stageAdded writes the latter alone.
+func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Relation, stageAdded func() ([]engine.File, error)) ([]engine.File, error) {
 	var files []engine.File
 	for _, m := range kept.apart {
 		rows, err := w.scan(ctx, []member{m}, false)
 		if err != nil {
 			return nil, err
 		}
-		staged, err := w.table.stageSorted(ordering{run: runOf(m.File)}, func(string) ([]engine.File, error) { return w.stage(ctx, rows, w.Schema) })
+		staged, err := stageSorted(ordering{run: runOf(m.File)}, func(string) ([]engine.File, error) { return w.stage(ctx, rows, w.Schema) })
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, staged...)
 	}
-	var rest []string
-	if len(kept.together) > 0 {
-		rows, err := w.scan(ctx, kept.together, false)
-		if err != nil {
-			return nil, err
-		}
-		rest = append(rest, rows)
+	if len(kept.together) == 0 {
+		staged, err := stageAdded()
+		return append(files, staged...), err
 	}
+	rows, err := w.scan(ctx, kept.together, false)
+	if err != nil {
+		return nil, err
+	}
+	staged, err := w.stageRest(ctx, []string{rows}, added)
+	return append(files, staged...), err
+}
+
+// stageRest writes the added rows after those of at most one query.
+func (w *Writer) stageRest(ctx context.Context, rest []string, added engine.Relation) ([]engine.File, error) {
 	if added.Rows == 0 && rest == nil {
-		return files, nil
+		return nil, nil
 	}
-	staged, err := w.table.stageSorted(orderingOf(w.clusterBy, w.key), func(order string) ([]engine.File, error) {
+	return stageSorted(orderingOf(w.clusterBy, w.key), func(order string) ([]engine.File, error) {
 		switch {
 		case len(w.clusterBy) > 0:
 			return w.stage(ctx, ordered(sqltext.UnionAll(append(rest, added.SQL)...), order), w.Schema)
@@ -70,5 +76,4 @@ func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Rel
 		}
 		return w.stage(ctx, sqltext.UnionAll(append(rest, ordered(added.SQL, order))...), w.Schema)
 	})
-	return append(files, staged...), err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -16,7 +18,7 @@ import (
 	"github.com/atlas/atlas/internal/store/cache"
 )
 
-// Workspace is what one step works with. It is for one goroutine.
+// Workspace is what one step works with. It is for one goroutine, and the work that this has done Ahead.
 type Workspace struct {
 	Session engine.Session
 	Cache   *cache.Cache
@@ -26,11 +28,12 @@ type Workspace struct {
 	// It is nil unless the session is remote.
 	Shared store.Store
 
+	drafts []draft
+	paths  atomic.Int64
+	ahead  sync.WaitGroup
+
+	mutex    sync.Mutex
 	releases []func()
-	drafts   []draft
-	paths    int
-	// version is the engine's, once it was asked for.
-	version string
 }
 
 // discardTime bounds the removal of files that will not be committed.
@@ -38,6 +41,7 @@ const discardTime = 10 * time.Second
 
 // Close lets the cache evict the files that the workspace read, closes its session, and discards uncommitted files.
 func (w *Workspace) Close() error {
+	w.ahead.Wait()
 	for _, release := range w.releases {
 		release()
 	}
@@ -50,10 +54,16 @@ func (w *Workspace) Close() error {
 	return err
 }
 
+// hold keeps files in use until Close.
+func (w *Workspace) hold(release func()) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.releases = append(w.releases, release)
+}
+
 // NewPath returns an unused path in the scratch folder.
 func (w *Workspace) NewPath() string {
-	w.paths++
-	return filepath.Join(w.Scratch, fmt.Sprintf("out-%d", w.paths))
+	return filepath.Join(w.Scratch, fmt.Sprintf("out-%d", w.paths.Add(1)))
 }
 
 // NewFolder returns an unused scratch folder that the session can write.
@@ -126,8 +136,6 @@ type Table struct {
 	scanned map[string]int64
 	// present holds the files that were seen to exist, for a remote engine.
 	present map[string]bool
-	// runs holds the sorted run of staged files, by their paths.
-	runs map[string]string
 	// expected holds the checksums that files have yet to be compared with.
 	expected map[string]uint32
 	read     int64
@@ -143,7 +151,6 @@ func (w *Workspace) Open(name string, log *delta.Table) *Table {
 	return &Table{
 		Name: name, Log: log, ws: w,
 		vectors: map[vectorOf]*roaring64.Bitmap{}, footers: map[string]*footer{}, scanned: map[string]int64{}, present: map[string]bool{},
-		runs: map[string]string{},
 	}
 }
 
@@ -159,6 +166,6 @@ func (t *Table) fetch(ctx context.Context, names []string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.Name, err)
 	}
-	t.ws.releases = append(t.ws.releases, release)
+	t.ws.hold(release)
 	return paths, t.check(names, paths)
 }

@@ -131,11 +131,7 @@ func (w *Writer) Apply(ctx context.Context, change engine.Delta) (*Pending, erro
 	if change.Rows() == 0 || w.rebuild != "" {
 		return w.Nothing(ctx)
 	}
-	m, err := w.find(ctx, change)
-	if err != nil {
-		return nil, err
-	}
-	return w.merge(ctx, m, change)
+	return w.merge(ctx, "", change)
 }
 
 // ApplyWeighted is Apply for rows with an engine.Weight, which may cancel each other.
@@ -169,30 +165,31 @@ func (w *Writer) Replace(ctx context.Context, columns []string, keys, rows strin
 	if change.Rows() == 0 || len(w.key) > 0 && !schema.Within(columns, w.key) {
 		return w.Apply(ctx, change)
 	}
-	m, err := w.match(ctx, near.SQL, change)
-	if err != nil {
-		return nil, err
-	}
-	return w.merge(ctx, m, change)
+	return w.merge(ctx, near.SQL, change)
 }
 
 // near evaluates the owned rows, with their ids, that agree with some row of keys on the columns.
 func (w *Writer) near(ctx context.Context, columns []string, keys string) (engine.Relation, error) {
-	selected, err := w.candidates(ctx, w.Schema, columns, keys)
-	if err != nil {
-		return engine.Relation{}, err
-	}
-	rows, err := w.scanSelection(ctx, w.Schema, selected, true)
+	rows, err := w.scanCandidates(ctx, columns, keys)
 	if err != nil {
 		return engine.Relation{}, err
 	}
 	return w.matching(ctx, rows, keys, columns)
 }
 
-// candidates selects the part of the owned files that may agree with some row of keys on the columns. read are the columns to be read.
-func (w *Writer) candidates(ctx context.Context, read schema.Schema, columns []string, keys string) (selection, error) {
+// scanCandidates selects, with their ids, the rows that near must look at.
+func (w *Writer) scanCandidates(ctx context.Context, columns []string, keys string) (string, error) {
+	selected, err := w.candidates(ctx, w.Schema, Matching(columns, keys))
+	if err != nil {
+		return "", err
+	}
+	return w.scanSelection(ctx, w.Schema, selected, true)
+}
+
+// candidates selects the part of the owned files that may meet a restriction. read are the columns to be read.
+func (w *Writer) candidates(ctx context.Context, read schema.Schema, r Restriction) (selection, error) {
 	if w.base == nil || w.rebuild != "" {
 		return selection{}, nil
 	}
-	return w.table.prune(ctx, w.base, w.owned, read, []Restriction{Matching(columns, keys)})
+	return w.table.prune(ctx, w.base, w.owned, read, []Restriction{r})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/table"
 )
 
 // Changes describes files that carry only changed rows.
@@ -139,6 +140,8 @@ func (r *run) resolve(ctx context.Context, rows string, staged source.Staged) (c
 	if f, _ := staged.Schema.Find(r.Changes.OrderBy); !f.Type.Integral() {
 		order = "epoch_us(" + order + ")"
 	}
+	key := r.Into.Key
+	findRepeated := table.Ahead(r.env.Workspace, staged.Rows, func() (engine.Relation, error) { return engine.Repeated(ctx, session, rows, key) })
 	bounds, err := engine.Integers(ctx, session, fmt.Sprintf("SELECT min(%[1]s), max(%[1]s), count(*) - count(%[1]s) FROM (%[2]s) AS t", order, rows))
 	if err != nil {
 		return batch, err
@@ -146,8 +149,7 @@ func (r *run) resolve(ctx context.Context, rows string, staged source.Staged) (c
 	if batch.lowest, batch.highest = bounds[0], bounds[1]; bounds[2] > 0 {
 		return batch, fault.Rejected.Errorf("table %s: %d delivered changes have no %s, so their order is unknown", r.Into.Name, bounds[2], r.Changes.OrderBy)
 	}
-	key := r.Into.Key
-	repeated, err := engine.Repeated(ctx, session, rows, key)
+	repeated, err := findRepeated()
 	if err != nil {
 		return batch, err
 	}

@@ -133,6 +133,7 @@ func (r *run) rowsOf(ctx context.Context, staged source.Staged) (string, error) 
 		scan.Files[place].Path = shared[i]
 	}
 	scan.Files = slices.DeleteFunc(scan.Files, func(f engine.ScanFile) bool { return direct[f.ID].Lines != nil })
+	scan.Simple = true
 	rows, err := r.env.Session.Scan(ctx, scan)
 	texts := slices.DeleteFunc(slices.Clone(staged.Direct), func(d plain.File) bool { return d.Lines == nil })
 	if err != nil || len(texts) == 0 {

@@ -23,6 +23,16 @@ func (inputs Inputs) Changed() bool {
 	return false
 }
 
+// manyRows is how many a query's inputs have for a small change to be worth deriving, as a rule.
+const manyRows = 1_000_000
+
+func (inputs Inputs) size() (rows int64) {
+	for _, in := range inputs {
+		rows += in.Size
+	}
+	return rows
+}
+
 // Span says where a query's result stands.
 type Span struct {
 	// Since holds the version of each input that the result reflects.
@@ -103,11 +113,13 @@ func (q Query) Prepare(ctx context.Context, env *Env, span Span, output func(*in
 	}
 	const cheaper = "running the query whole is estimated to be cheaper than deriving this change"
 	var d *incremental.Derivation
+	least := logged(ctx, env, span)
+	analyze := func() (*incremental.Plan, error) { return q.Analyze(ctx, env, env.Schemas()) }
 	choose := func() error {
 		if d != nil {
 			return nil
 		}
-		plan, err := q.Analyze(ctx, env, env.Schemas())
+		plan, err := analyze()
 		if err != nil {
 			return err
 		}
@@ -117,7 +129,9 @@ func (q Query) Prepare(ctx context.Context, env *Env, span Span, output func(*in
 		}
 		return err
 	}
-	if least := logged(ctx, env, span); mode != "always" && least.Changed() {
+	if least.Changed() && (mode == "always" || least.size() > manyRows) {
+		analyze = table.Ahead(env.Workspace, 0, analyze)
+	} else if least.Changed() {
 		// Where even the least change is not worth deriving, this one need not be read.
 		if err := choose(); err != nil {
 			return nil, nil, err

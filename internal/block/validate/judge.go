@@ -81,6 +81,8 @@ type Verdicts struct {
 	byRow      bool
 	strategy   string
 	recomputed int64
+	// changed is about how many rows a change has.
+	changed int64
 }
 
 func (v *Verdicts) none() bool { return v.rows == "" }
@@ -132,12 +134,12 @@ func (v *Verdicts) derive(ctx context.Context, env *step.Env, d *incremental.Der
 	}
 	if v.byRow = change.Strategy == incremental.Rows; v.byRow {
 		// Only changed rows were judged, so nothing cancels.
-		v.rows = change.Weighted
+		v.rows, v.changed = change.Weighted, inputs[v.from].Changed
 		return nil
 	}
 	net, err := engine.Net(ctx, env.Session, sqltext.Map(d.Columns, func(c engine.Column) string { return c.Name }), change.Weighted)
 	if net.Rows() > 0 {
-		v.rows = net.Weighted
+		v.rows, v.changed = net.Weighted, net.Rows()
 	}
 	return err
 }

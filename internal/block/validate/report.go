@@ -88,12 +88,20 @@ func (v *Verdicts) mentioned(r rule.Rule) []string {
 	})
 }
 
-// report stores the report of a run that ends in failure, or in nil.
-func (r *run) report(ctx context.Context, v *Verdicts, failure error) error {
+func (r *run) fill(ctx context.Context, v *Verdicts) (report.Report, error) {
+	if v == r.changes && r.filled != nil {
+		return r.filled()
+	}
 	quality, err := v.Blank(ctx, r.env, r.Into.Name)
 	if err == nil {
 		err = v.Fill(ctx, r.env, &quality)
 	}
+	return quality, err
+}
+
+// report stores the report of a run that ends in failure, or in nil.
+func (r *run) report(ctx context.Context, v *Verdicts, failure error) error {
+	quality, err := r.fill(ctx, v)
 	if err != nil {
 		return err
 	}

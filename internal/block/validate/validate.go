@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/report"
 	"github.com/atlas/atlas/internal/block/rule"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
@@ -66,6 +67,8 @@ type run struct {
 	// since is what changes, or changesErr, came of.
 	since      map[string]int64
 	changesErr error
+	// filled, if set, gives the report on changes.
+	filled func() (report.Report, error)
 	// excess says, by a check's name, how the whole table goes over its limit.
 	excess map[string]string
 }
@@ -75,6 +78,8 @@ type side struct {
 	*step.Output
 	writer   *table.Writer
 	verdicts *Verdicts
+	// staged, if set, gives the change by the verdicts on the inputs' changes.
+	staged func() (*table.Pending, error)
 	// pending is nil if the output is up to date.
 	pending *table.Pending
 }
@@ -109,6 +114,7 @@ func (t *task) Run(ctx context.Context, env *step.Env) error {
 
 // prepareBoth stages both changes, decides whether they may be committed, and writes the report.
 func (r *run) prepareBoth(ctx context.Context, curated, quarantine *side) error {
+	r.begin(ctx, curated, quarantine)
 	failure := r.prepare(ctx, quarantine, r.prepareQuarantine)
 	if failure == nil {
 		failure = r.checkLimits(ctx, quarantine)
@@ -133,6 +139,31 @@ func (r *run) prepareBoth(ctx context.Context, curated, quarantine *side) error 
 	return failure
 }
 
+// begin has the curated table's change and the report under way, if both outputs advance by the same verdicts.
+func (r *run) begin(ctx context.Context, curated, quarantine *side) {
+	if curated.Action != position.Advance || quarantine.Action != position.Advance || !maps.Equal(curated.Since, quarantine.Since) {
+		return
+	}
+	if r.judgeChanges(ctx, curated.Since); r.changesErr != nil || r.changes.none() {
+		return
+	}
+	own := &side{Output: curated.Output, verdicts: r.changes}
+	curated.staged = table.Ahead(r.env.Workspace, r.changes.changed, func() (*table.Pending, error) { return r.prepareCurated(ctx, own) })
+	if blank, err := r.changes.Blank(ctx, r.env, r.Into.Name); err == nil {
+		r.filled = table.Ahead(r.env.Workspace, r.changes.changed, func() (report.Report, error) {
+			err := own.verdicts.Fill(ctx, r.env, &blank)
+			return blank, err
+		})
+	}
+}
+
+func (r *run) judgeChanges(ctx context.Context, since map[string]int64) {
+	if r.since == nil || !maps.Equal(r.since, since) {
+		r.changes, r.changesErr = r.judge.Changes(ctx, r.env, since)
+		r.since = since
+	}
+}
+
 func (r *run) guard(ctx context.Context, curated *side) error {
 	input := r.env.Input(r.From)
 	rows, err := input.Table.Count(ctx, input.Snapshot)
@@ -145,15 +176,15 @@ func (r *run) guard(ctx context.Context, curated *side) error {
 // prepare gives one side the verdicts that its decision calls for, and all of them if those will not do.
 func (r *run) prepare(ctx context.Context, s *side, stage func(context.Context, *side) (*table.Pending, error)) (err error) {
 	s.pending, err = step.Prepare(r.env, &s.Decision, func() (*table.Pending, error) {
-		if r.since == nil || !maps.Equal(r.since, s.Since) {
-			r.changes, r.changesErr = r.judge.Changes(ctx, r.env, s.Since)
-			r.since = s.Since
-		}
+		r.judgeChanges(ctx, s.Since)
 		if s.verdicts = r.changes; r.changesErr != nil {
 			return nil, r.changesErr
 		}
 		r.env.Chose(r.changes.strategy, s.Reason)
 		r.env.Result.Keys = r.changes.recomputed
+		if s.staged != nil {
+			return s.staged()
+		}
 		return stage(ctx, s)
 	}, func() (_ *table.Pending, err error) {
 		if r.whole == nil {

@@ -30,6 +30,7 @@ type Engine struct {
 	db        *sql.DB
 	memory    int64
 	scratch   string
+	version   string
 	threads   int64
 	sessions  atomic.Int64
 	oneThread atomic.Bool
@@ -60,7 +61,7 @@ func Open(o Options) (*Engine, error) {
 	// A connection keeps its session's default catalog, so none is used twice.
 	e.db.SetMaxIdleConns(0)
 	// The calendar, like the zone, would otherwise follow the machine's settings.
-	_, err = e.db.Exec("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_external_file_cache = false")
+	err = e.db.QueryRow("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_external_file_cache = false; SELECT version()").Scan(&e.version)
 	if err = errors.Join(err, e.registerEstimate()); err != nil {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), e.Close())
 	}
@@ -77,18 +78,9 @@ func (e *Engine) Session(ctx context.Context) (engine.Session, error) {
 }
 
 func (e *Engine) session(ctx context.Context) (*session, error) {
-	conn, err := e.db.Conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s := &session{conn: conn, memory: e.memory, scratch: e.scratch, catalog: fmt.Sprintf("_atlas_session_%d", e.sessions.Add(1))}
-	if err = s.exec(ctx, fmt.Sprintf("ATTACH ':memory:' AS %[1]s; USE %[1]s", s.catalog)); err == nil && e.oneThread.Load() {
-		err = s.economize(ctx)
-	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return s, nil
+	s := &session{engine: e, connections: &connections{db: e.db, catalog: fmt.Sprintf("_atlas_session_%d", e.sessions.Add(1)), economy: e.economy()}}
+	s.economizing.Store(e.oneThread.Load())
+	return s, s.attach(ctx)
 }
 
 // Parse implements engine.Parser. A statement that has no tree gives one with an error field.

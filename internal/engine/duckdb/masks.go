@@ -2,6 +2,7 @@ package duckdb
 
 import (
 	"context"
+	"database/sql"
 	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ func maskJoin(files []engine.ScanFile, bitmaps []int, keep bool) string {
 
 // loadMasks puts in maskTable those bitmaps that are not there yet, and returns the number of each.
 func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([]int, error) {
+	s.masking.Lock()
+	defer s.masking.Unlock()
 	if s.masks == nil {
 		if err := s.exec(ctx, "CREATE TABLE "+maskTable+" (block BIGINT NOT NULL, bytes BLOB NOT NULL)"); err != nil {
 			return nil, err
@@ -51,18 +54,20 @@ func (s *session) loadMasks(ctx context.Context, bitmaps []*roaring64.Bitmap) ([
 	if len(fresh) == 0 {
 		return ids, nil
 	}
-	return ids, explain(ctx, s.conn.Raw(func(raw any) error {
-		appender, err := driver.NewAppender(raw.(sqldriver.Conn), s.catalog, "main", maskTable)
-		if err != nil {
-			return err
-		}
-		for _, b := range fresh {
-			if err == nil {
-				err = appendBlocks(appender, engine.FirstRowID(s.masks[b]), b)
+	return ids, s.with(ctx, func(conn *sql.Conn) error {
+		return explain(ctx, conn.Raw(func(raw any) error {
+			appender, err := driver.NewAppender(raw.(sqldriver.Conn), s.catalog, "main", maskTable)
+			if err != nil {
+				return err
 			}
-		}
-		return errors.Join(err, appender.Close())
-	}))
+			for _, b := range fresh {
+				if err == nil {
+					err = appendBlocks(appender, engine.FirstRowID(s.masks[b]), b)
+				}
+			}
+			return errors.Join(err, appender.Close())
+		}))
+	})
 }
 
 func appendBlocks(appender *driver.Appender, base int64, bitmap *roaring64.Bitmap) error {

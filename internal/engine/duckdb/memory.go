@@ -2,7 +2,6 @@ package duckdb
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 
@@ -12,15 +11,15 @@ import (
 // DuckDB spills rows 2048 at a time, however large they are, so what it cannot spill may be most of its memory.
 // These are the ways to need less. Each is slower, and so is used only once memory has run out.
 
-// economize has the session's operators spill early, and its scans read no further ahead than they must.
-func (s *session) economize(ctx context.Context) error {
-	return s.exec(ctx, fmt.Sprintf("SET SESSION operator_memory_limit = '%dB'; SET SESSION read_ahead_depth = 0", s.memory/4))
+// economy has a connection's operators spill early, and its scans read no further ahead than they must.
+func (e *Engine) economy() string {
+	return fmt.Sprintf("SET SESSION operator_memory_limit = '%dB'; SET SESSION read_ahead_depth = 0", e.memory/4)
 }
 
 // economizeAfter returns a statement's error. If memory ran out, the next statement has a better chance.
-func (s *session) economizeAfter(ctx context.Context, err error) error {
+func (s *session) economizeAfter(err error) error {
 	if errors.Is(err, engine.ErrOutOfMemory) {
-		_ = s.economize(ctx) // The first error is the one to report.
+		s.economizing.Store(true)
 	}
 	return err
 }

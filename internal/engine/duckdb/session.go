@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -18,18 +21,19 @@ import (
 
 type session struct {
 	dialect
-	conn    *sql.Conn
-	memory  int64
-	scratch string
-	catalog string
-	names   int
+	*connections
+	engine *Engine
+	names  atomic.Int64
+
+	masking sync.Mutex
 	masks   map[*roaring64.Bitmap]int
 }
 
 func (s *session) Traits() engine.Traits {
 	// An aggregate that spills still needs memory in proportion to its groups.
 	const bytesPerGroup = 40
-	return engine.Traits{GroupLimit: s.memory / bytesPerGroup, Scratch: s.scratch}
+	e := s.engine
+	return engine.Traits{GroupLimit: e.memory / bytesPerGroup, Scratch: e.scratch, Version: e.version, Concurrent: e.threads > 1 && !s.economizing.Load()}
 }
 
 func (*session) AdoptNative(context.Context, string) (string, error) {
@@ -39,13 +43,14 @@ func (*session) AdoptNative(context.Context, string) (string, error) {
 func (*session) Check(context.Context, string) error { return nil }
 
 func (s *session) newName() string {
-	s.names++
-	return fmt.Sprintf("%s%d", schema.Reserved, s.names)
+	return fmt.Sprintf("%s%d", schema.Reserved, s.names.Add(1))
 }
 
 func (s *session) exec(ctx context.Context, statement string) error {
-	_, err := s.conn.ExecContext(ctx, statement)
-	return explain(ctx, err)
+	return s.with(ctx, func(conn *sql.Conn) error {
+		_, err := conn.ExecContext(ctx, statement)
+		return explain(ctx, err)
+	})
 }
 
 // outOfMemory matches DuckDB's message, which has another type when it is met in a commit or by an appender.
@@ -94,7 +99,7 @@ func (s *session) Adopt(ctx context.Context, statement string) (string, error) {
 	err := s.exec(ctx, fmt.Sprintf("CREATE VIEW %s AS\n%s", name, statement))
 	if err != nil && strings.Contains(err.Error(), "PIVOT") {
 		// A view cannot take its columns from the data.
-		err = s.economizeAfter(ctx, s.exec(ctx, fmt.Sprintf("CREATE TABLE %s AS\n%s", name, statement)))
+		err = s.economizeAfter(s.exec(ctx, fmt.Sprintf("CREATE TABLE %s AS\n%s", name, statement)))
 	}
 	return "SELECT * FROM " + name, err
 }
@@ -106,8 +111,10 @@ const given = "FROM query(?)"
 func (s *session) Materialize(ctx context.Context, query string) (engine.Relation, error) {
 	name := s.newName()
 	rows := engine.Relation{SQL: "SELECT * FROM " + name}
-	err := s.conn.QueryRowContext(ctx, "CREATE TABLE "+name+" AS "+given, query).Scan(&rows.Rows)
-	return rows, s.economizeAfter(ctx, explain(ctx, err))
+	err := s.with(ctx, func(conn *sql.Conn) error {
+		return explain(ctx, conn.QueryRowContext(ctx, "CREATE TABLE "+name+" AS "+given, query).Scan(&rows.Rows))
+	})
+	return rows, s.economizeAfter(err)
 }
 
 func (s *session) Describe(ctx context.Context, query string) ([]engine.Column, error) {
@@ -128,31 +135,35 @@ func (s *session) Query(ctx context.Context, query string, row func([]*string) e
 }
 
 func (s *session) stream(ctx context.Context, statement string, each func([]*string) error) error {
-	rows, err := s.conn.QueryContext(ctx, given, statement)
-	if err != nil {
-		return explain(ctx, err)
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	targets := make([]any, len(columns))
-	for rows.Next() {
-		row := make([]*string, len(columns))
-		for i := range row {
-			targets[i] = &row[i]
+	return s.with(ctx, func(conn *sql.Conn) error {
+		rows, err := conn.QueryContext(ctx, given, statement)
+		if err != nil {
+			return explain(ctx, err)
 		}
-		if err := rows.Scan(targets...); err != nil {
+		defer rows.Close()
+		if err := eachRow(rows, each); err != nil {
 			return err
 		}
-		if err := each(row); err != nil {
-			return err
-		}
-	}
-	return explain(ctx, rows.Err())
+		return explain(ctx, rows.Err())
+	})
 }
 
-func (s *session) Close() error {
-	return errors.Join(s.exec(context.Background(), "USE memory; DETACH "+s.catalog), s.conn.Close())
+func eachRow(rows *sql.Rows, each func([]*string) error) error {
+	columns, err := rows.Columns()
+	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(targets...); err == nil {
+			row, texts := make([]*string, len(columns)), slices.Clone(values)
+			for i := range texts {
+				if texts[i].Valid {
+					row[i] = &texts[i].String
+				}
+			}
+			err = each(row)
+		}
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package duckdb
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -144,8 +145,11 @@ func (s *session) copy(ctx context.Context, query string, layout engine.Layout, 
 	}
 	var rows int64
 	var paths driver.Composite[[]string]
-	if err := s.conn.QueryRowContext(ctx, copyStatement(given, target, with), query).Scan(&rows, &paths); err != nil || rows == 0 {
-		return nil, s.economizeAfter(ctx, explain(ctx, err))
+	err := s.with(ctx, func(conn *sql.Conn) error {
+		return explain(ctx, conn.QueryRowContext(ctx, copyStatement(given, target, with), query).Scan(&rows, &paths))
+	})
+	if err != nil || rows == 0 {
+		return nil, s.economizeAfter(err)
 	}
 	var files []engine.File
 	// Files are numbered in the order written, so a shorter name is an earlier one.

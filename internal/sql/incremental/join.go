@@ -149,6 +149,9 @@ func (j *join) change(e *evaluation) delta {
 			terms = append(terms, delta{sql: j.extend(e, w), rows: swept})
 		}
 	}
+	if len(terms) == 1 {
+		return sum(j.columns, terms...)
+	}
 	// An old row of one input may have met a new row of another. Such pairs cancel.
 	return e.net(j.columns, sum(j.columns, terms...))
 }

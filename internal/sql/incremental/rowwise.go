@@ -57,5 +57,8 @@ func (r *rowwise) change(e *evaluation) delta {
 	if d.none() {
 		return d
 	}
-	return delta{sql: r.node.Carry(weight, d.sql), rows: d.rows}
+	// Rows that keep all their columns stay distinct. Other nodes may be costly to evaluate again.
+	_, filters := r.node.(*plan.Filter)
+	whole := len(plan.SetOf(r.columns...).Among(r.inputs[0].about().columns)) == len(r.inputs[0].about().columns)
+	return delta{sql: r.node.Carry(weight, d.sql), rows: d.rows, netted: d.netted && filters && whole}
 }
