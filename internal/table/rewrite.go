@@ -62,12 +62,19 @@ func (w *Writer) stageMerged(ctx context.Context, kept rewrite, added engine.Rel
 	return append(files, staged...), err
 }
 
+// fewestSorted is the number of added rows above which they may fill several row groups, and so gain from the order of their key.
+const fewestSorted = 50_000
+
 // stageRest writes the added rows after those of at most one query.
 func (w *Writer) stageRest(ctx context.Context, rest []string, added engine.Relation) ([]engine.File, error) {
 	if added.Rows == 0 && rest == nil {
 		return nil, nil
 	}
-	return stageSorted(orderingOf(w.clusterBy, w.key), func(order string) ([]engine.File, error) {
+	key := w.key
+	if added.Rows <= fewestSorted {
+		key = nil
+	}
+	return stageSorted(orderingOf(w.clusterBy, key), func(order string) ([]engine.File, error) {
 		switch {
 		case len(w.clusterBy) > 0:
 			return w.stage(ctx, ordered(sqltext.UnionAll(append(rest, added.SQL)...), order), w.Schema)
