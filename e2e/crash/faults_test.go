@@ -192,11 +192,15 @@ func TestEveryStoreCallFailsInTurn(t *testing.T) {
 			t.Run(p.Name+"/"+o.Mode(), func(t *testing.T) {
 				t.Parallel()
 				enumerate(t, p, o, func(c call) []failure {
-					if c.writes() {
-						return []failure{crashAfter, crashBefore, diskFull, failsBefore, failsAfter}
+					switch {
+					case !c.writes():
+						// A read has no effect to fail after.
+						return []failure{failsBefore}
+					case o.Batch:
+						// Both modes store and commit by the same calls.
+						return []failure{crashAfter, failsBefore}
 					}
-					// A read has no effect to fail after.
-					return []failure{failsBefore}
+					return []failure{crashAfter, crashBefore, diskFull, failsBefore, failsAfter}
 				})
 			})
 		}

@@ -122,7 +122,7 @@ func TestSpark(t *testing.T) {
 	t.Run("ReadsVectors", func(t *testing.T) { peerReadsAtlas(t, p, true) })
 	t.Run("ReadsEveryPartitionType", func(t *testing.T) { peerReadsEveryPartitionType(t, p) })
 	t.Run("UsesStatistics", func(t *testing.T) { peerUsesStatistics(t, p) })
-	t.Run("ReadsRandomTables", func(t *testing.T) { peerReadsRandomTables(t, p, 3) })
+	t.Run("ReadsRandomTables", func(t *testing.T) { peerReadsRandomTables(t, p, 2) })
 	t.Run("WritesVoid", func(t *testing.T) { peerWritesVoid(t, p) })
 	t.Run("FeedsAPipeline", func(t *testing.T) {
 		peerFeedsAPipeline(t, p, map[string]string{

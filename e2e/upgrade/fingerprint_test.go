@@ -14,6 +14,7 @@ import (
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/pipeline"
 )
 
 // pinned checks a fingerprint against testdata/fingerprints.txt. Lakes hold those values, so no flag rewrites the file:
@@ -53,6 +54,12 @@ func TestFingerprintsOfBlocks(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(content), &file))
 		pinned(t, "sink "+file.Target, fmt.Sprint(file.Position.Definition, " in ", name))
 	}
+}
+
+func TestFingerprintOfAClusteredTable(t *testing.T) {
+	l := harness.Of(t, blocks.Transform{SQL: "SELECT 1 AS id", Into: pipeline.Table{Name: "gold.clustered", ClusterBy: []string{"id"}}})
+	l.Run()
+	pinned(t, "table gold.clustered", storedFingerprint(t, l, "gold.clustered"))
 }
 
 func TestFingerprintsOfChecks(t *testing.T) {

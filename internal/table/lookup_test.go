@@ -2,7 +2,10 @@ package table_test
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -209,6 +212,20 @@ func TestARowThatIsNotReadIsStillCompared(t *testing.T) {
 	require.ErrorIs(t, err, table.ErrMismatch)
 	_, err = f.swap("rising", nil, []string{"(9, 1)"})
 	require.ErrorContains(t, err, "duplicate key")
+}
+
+func TestTheTagOfChecksumsIsAsDocumented(t *testing.T) {
+	t.Parallel()
+	f := newTable(t, keyed())
+	f.put("SELECT md5(range::VARCHAR) AS note FROM range(1000)")
+	file := f.latest().Files[0]
+	content := []byte(storetest.Read(t, f.store, file.Path))
+	footer := len(content) - 8 - int(binary.LittleEndian.Uint32(content[len(content)-8:]))
+	want := binary.LittleEndian.AppendUint32(nil, uint32(len(content)-footer))
+	for _, part := range [][]byte{content[footer:], content[4:footer]} {
+		want = binary.LittleEndian.AppendUint32(want, crc32.Checksum(part, crc32.MakeTable(crc32.Castagnoli)))
+	}
+	require.Equal(t, map[string]*string{"atlas.crc32c": new(base64.StdEncoding.EncodeToString(want))}, file.Tags)
 }
 
 func TestADamagedPartOfAFileIsAnError(t *testing.T) {

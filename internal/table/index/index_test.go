@@ -1,6 +1,8 @@
 package index_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -78,4 +80,14 @@ func TestDigestsRecognizeRows(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	}
+}
+
+// Lakes hold indexes in these formats. Another format needs another name.
+func TestTheFormatsStayAsTheyAre(t *testing.T) {
+	hashes := make([]int64, 300)
+	for i := range hashes {
+		hashes[i] = int64(uint64(i+1) * 0x9E3779B97F4A7C15 >> 1)
+	}
+	require.Equal(t, "4c3311f4db03a46f", fmt.Sprintf("%.8x", sha256.Sum256(index.Keys{Name: "a", Groups: []int64{100, 150, 50}}.Build(hashes))))
+	require.Equal(t, []byte{4, 3, 2, 1}, index.Digests{Rows: 1}.Build([]int64{0x0501020304}))
 }
