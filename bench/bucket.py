@@ -23,7 +23,7 @@ def count(bench: Bench, address: str) -> None:
     cache = bench.work / "cache"
     atlas = bench.atlas("atlas-vectors", provider.folder, lake="gs://bench/lake")
     atlas.env |= {"STORAGE_EMULATOR_HOST": address, "ATLAS_CACHE": str(cache)}
-    rows = [["Run", "Time", "Requests", "Most at once", "Parquet files fetched", "Down", "Up"]]
+    rows = [["Run", "Time", "Requests", "Most at once", "Of them for Parquet", "Down", "Up"]]
 
     def tally() -> dict[str, int]:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -39,8 +39,9 @@ def count(bench: Bench, address: str) -> None:
 
     record("batch", atlas.batch)
     record("nothing to do", atlas.cdc)
-    provider.deliver_changes("recent", bench.orders // 1000)
-    record("CDC, recent, warm cache", atlas.cdc)
+    for run in ("first CDC, recent, warm cache", "CDC, recent, warm cache"):
+        provider.deliver_changes("recent", bench.orders // 1000)
+        record(run, atlas.cdc)
     shutil.rmtree(cache)
     provider.deliver_changes("recent", bench.orders // 1000)
     record("CDC, recent, cold cache", atlas.cdc)
@@ -48,4 +49,7 @@ def count(bench: Bench, address: str) -> None:
         provider.deliver_changes("recent", 10)
         atlas.measure(f"history {run + 1}", atlas.cdc)
     record(f"nothing to do, {HISTORY} runs later", atlas.cdc)
+    shutil.rmtree(cache)
+    provider.deliver_changes("recent", bench.orders // 1000)
+    record(f"CDC, recent, cold cache, {HISTORY} runs later", atlas.cdc)
     print_table(*rows)

@@ -37,10 +37,11 @@ def compare(bench: Bench, peers: list[str], engine: str) -> None:
             shutil.rmtree(system.folder, ignore_errors=True)
             record("batch", system, system.batch)
     for pattern in PATTERNS:
-        for _ in range(bench.repeats):
+        # Atlas builds the state and the indexes that a pattern needs in its first run, which is reported apart.
+        for run in [f"first CDC, {pattern}", *[f"CDC, {pattern}"] * bench.repeats]:
             provider.deliver_changes(pattern, bench.orders // 1000)
             for system in systems:
-                record(f"CDC, {pattern}", system, system.cdc)
+                record(run, system, system.cdc)
     for _ in range(bench.repeats):
         record("nothing to do", vectors, vectors.cdc)
     # The floor computes from scratch what the others have reached by changes.

@@ -26,10 +26,10 @@ def scale(bench: Bench) -> None:
         atlas = bench.atlas(f"atlas-{orders}", provider.folder, *MEMORY)
         add("batch", orders, [atlas.measure("batch", atlas.batch)])
         measures = []
-        for _ in range(bench.repeats):
+        for _ in range(1 + bench.repeats):
             provider.deliver_changes("recent", changes)
             measures.append(atlas.measure("CDC, recent", atlas.cdc))
-        add(f"{changes:,} recent changes", orders, measures)
+        add(f"{changes:,} recent changes", orders, measures[1:])
         if orders > bench.orders:
             add("diff of a whole delivery", orders, [diff(bench, provider, atlas.name)])
         shutil.rmtree(provider.folder)

@@ -18,16 +18,17 @@ def series(bench: Bench, pattern: Pattern, runs: int) -> None:
         measures.append(atlas.measure(f"CDC {run + 1}, {pattern}", atlas.cdc))
     floor.measure("the expected rows", floor.batch)
     check_agreement(bench, [atlas, floor])
-    # The first nine have the fifth in their middle, and no upkeep yet. The last fifth of the runs has its share.
-    spans = {"1 to 9": measures[:9], f"{runs - runs // 5 + 1} to {runs}": measures[-(runs // 5) :], "all": measures}
+    # The first builds state and indexes. The next seven have the fifth in their middle, and no upkeep yet.
+    early = "2 to 8"
+    spans = {early: measures[1:8], f"{runs - runs // 5 + 1} to {runs}": measures[-(runs // 5) :], "all": measures}
     means = {name: statistics.mean(m.seconds for m in span) for name, span in spans.items()}
     print_table(
-        [f"Runs, {pattern}", "Mean", "÷ runs 1 to 9", "Slowest", "Peak memory"],
+        [f"Runs, {pattern}", "Mean", f"÷ runs {early}", "Slowest", "Peak memory"],
         *(
             [
                 name,
                 f"{means[name]:.2f} s",
-                f"{means[name] / means['1 to 9']:.2f}",
+                f"{means[name] / means[early]:.2f}",
                 f"{max(m.seconds for m in span):.2f} s",
                 peak(span),
             ]

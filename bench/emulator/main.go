@@ -22,7 +22,7 @@ const latency = 30 * time.Millisecond
 type tally struct {
 	Requests int `json:"requests"`
 	AtOnce   int `json:"at_once"`
-	// Files counts the downloads of data files and change files.
+	// Files counts the downloads of data files and change files, or of parts of them.
 	Files int   `json:"files"`
 	Down  int64 `json:"down"`
 	Up    int64 `json:"up"`
