@@ -41,7 +41,8 @@ var (
 	ErrSize = errors.New("it does not have the expected size")
 )
 
-// ReadSpan returns what an object has of a span that is not empty, and the object's size. It can fail with ErrEncoded.
+// ReadSpan returns what an object has of a span that is not empty, and the object's size. It can fail with ErrEncoded,
+// or with ErrSize if the span begins beyond the end.
 func ReadSpan(ctx context.Context, s Store, name string, span Span) (data []byte, size int64, err error) {
 	if spans, ok := s.(Spans); ok {
 		return spans.ReadSpan(ctx, name, span)

@@ -11,7 +11,11 @@ const aheadRows = 100_000
 func Ahead[T any](w *Workspace, rows int64, work func() (T, error)) func() (T, error) {
 	result := sync.OnceValues(work)
 	if rows <= aheadRows && w.Session.Traits().Concurrent {
-		w.ahead.Go(func() { _, _ = result() })
+		w.ahead.Go(func() {
+			// A panic comes again in the goroutine that asks for the result.
+			defer func() { _ = recover() }()
+			_, _ = result()
+		})
 	}
 	return result
 }

@@ -73,7 +73,8 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 			return Compaction{}, err
 		}
 		o := orderingOf(clusterBy, key)
-		if run := runOf(batch[0].File); len(batch) == 1 && clusterBy != nil && strings.HasPrefix(run, runPrefix(clusterBy)) {
+		if run := runOf(batch[0].File); clusterBy != nil && strings.HasPrefix(run, runPrefix(clusterBy)) &&
+			!slices.ContainsFunc(batch, func(m member) bool { return runOf(m.File) != run }) {
 			o.run = run
 		}
 		staged, err := stageSorted(o, func(order string) ([]engine.File, error) {

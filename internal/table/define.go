@@ -78,11 +78,7 @@ func shapeOf(decl pipeline.Table, base *delta.Snapshot, columns schema.Schema) (
 	if err := checkPartitions(s.Schema, s.PartitionColumns); err != nil {
 		return shape{}, err
 	}
-	clusterBy := decl.ClusterBy
-	if clusterBy == nil && base != nil && decl.Slice.Column != "" {
-		clusterBy = slices.DeleteFunc(ClusterBy(base), func(name string) bool { return s.Schema.Index(name) < 0 })
-	}
-	if s.clusterBy, err = resolveNames(s.Schema, s.Schema, clusterBy); err == nil {
+	if s.clusterBy, err = resolveNames(s.Schema, s.Schema, decl.ClusterBy); err == nil {
 		err = checkClustering(s.Schema, s.clusterBy, s.PartitionColumns)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/table/index"
@@ -18,7 +19,19 @@ import (
 var digestedRows int64 = 100_000
 
 func (w *Writer) digesting() indexing {
-	return indexing{kind: "digests", columns: w.Schema, values: engine.Identity(w.session, "t", w.Schema)}
+	ix := indexing{kind: "digests", columns: w.Schema, values: engine.Spellings(w.session, "t", w.Schema)}
+	for _, f := range w.Schema {
+		value := "t." + sqltext.Name(f.Name)
+		// DuckDB gives one hash to a NULL list and an empty one, and to the wide decimals 0.00 and -0.01.
+		if f.Type.Nested() || f.Type.Kind == schema.Decimal && f.Type.Precision > 18 {
+			if engine.Spelling(value, w.session.TypeName(f.Type)) != "" {
+				continue
+			}
+			value = "CAST(" + value + " AS VARCHAR)"
+		}
+		ix.values = append(ix.values, value)
+	}
+	return ix
 }
 
 // usesDigests reports whether large files need not be read beyond the key.

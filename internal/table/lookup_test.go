@@ -1,11 +1,15 @@
 package table_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -212,6 +216,51 @@ func TestARowThatIsNotReadIsStillCompared(t *testing.T) {
 	require.ErrorIs(t, err, table.ErrMismatch)
 	_, err = f.swap("rising", nil, []string{"(9, 1)"})
 	require.ErrorContains(t, err, "duplicate key")
+}
+
+func TestRowsThatTheEngineHashesAlikeStillDiffer(t *testing.T) {
+	t.Parallel()
+	for stored, removed := range map[string]string{
+		"NULL::INT[] AS a":             "[]::INT[] AS a",
+		"NULL::DOUBLE[] AS a":          "[]::DOUBLE[] AS a",
+		"[7] AS a, []::INT[] AS b":     "[]::INT[] AS a, [7] AS b",
+		"['a, b'] AS a":                "['a', 'b'] AS a",
+		"['NULL'] AS a":                "[NULL::VARCHAR] AS a",
+		"NULL::STRUCT(x INT) AS a":     "{'x': NULL::INT} AS a",
+		"NULL::MAP(VARCHAR, INT) AS a": "MAP {}::MAP(VARCHAR, INT) AS a",
+		"0::DECIMAL(38, 2) AS a":       "(-0.01)::DECIMAL(38, 2) AS a",
+		"7 AS a, NULL::INT AS b":       "NULL::INT AS a, 7 AS b",
+		"'' AS a, NULL::VARCHAR AS b":  "NULL::VARCHAR AS a, '' AS b",
+	} {
+		f := newTable(t, keyed("id"))
+		f.put("SELECT 1 AS id, " + stored)
+		_, err := f.change(func(ctx context.Context, w *table.Writer) (*table.Pending, error) {
+			return w.ApplyWeighted(ctx, engine.Weigh("SELECT 1 AS id, "+removed, -1))
+		})
+		require.ErrorIs(t, err, table.ErrMismatch, stored)
+	}
+}
+
+func TestAFileThatIsStoredCompressedIsReadWhole(t *testing.T) {
+	t.Parallel()
+	bucket := storetest.StrictGCS(t)
+	f := newGrouped(t, bucket.URI, "rising", true)
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := io.WriteString(w, storetest.Read(t, f.store, "0.parquet"))
+	require.NoError(t, errors.Join(err, w.Close()))
+	bucket.Put("table/0.parquet", packed.Bytes(), "gzip")
+	lines, _ := f.lookUp("rising", "5")
+	require.Equal(t, []string{"5"}, lines)
+}
+
+func TestAPanicInWorkAheadReachesTheCaller(t *testing.T) {
+	t.Parallel()
+	newTable(t, keyed()).with(func(_ context.Context, tb harness.Table) error {
+		result := table.Ahead(tb.Workspace, 0, func() (int, error) { panic("a bug") })
+		require.PanicsWithValue(t, "a bug", func() { _, _ = result() })
+		return nil
+	})
 }
 
 func TestTheTagOfChecksumsIsAsDocumented(t *testing.T) {

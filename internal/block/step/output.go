@@ -199,11 +199,26 @@ func (o *Output) checkClaims() error {
 
 // Writer returns a writer of rows with the given columns.
 func (o *Output) Writer(columns schema.Schema) (*table.Writer, error) {
-	w, err := o.Table.Writer(o.decl, o.Base, columns)
+	decl := o.decl
+	decl.ClusterBy = o.clusterBy(columns)
+	w, err := o.Table.Writer(decl, o.Base, columns)
 	if err == nil && o.env.Options.Where != "" {
 		w.Narrow(o.env.Options.Where)
 	}
 	return w, err
+}
+
+// clusterBy is the declared one, but writers of slices that disagree must not undo each other's with every commit.
+// So the table's own stands until the block's declaration changes.
+func (o *Output) clusterBy(columns schema.Schema) []string {
+	if o.decl.Slice.Column == "" || o.Base == nil {
+		return o.decl.ClusterBy
+	}
+	stands := o.Stored == nil && o.decl.ClusterBy == nil || o.Stored != nil && o.Stored.Definition == o.Next.Definition
+	if own := table.ClusterBy(o.Base); stands && schema.Within(own, slices.Concat(o.Base.Schema, columns).Names()) {
+		return own
+	}
+	return o.decl.ClusterBy
 }
 
 // SameColumns returns a *Fallback if the writer changes the columns of rows that a change would not touch.

@@ -95,6 +95,13 @@ func (v view) Get(ctx context.Context, name string, at store.Generation) (io.Rea
 	return v.base.Get(ctx, name, at)
 }
 
+func (v view) ReadSpan(ctx context.Context, name string, span store.Span) ([]byte, int64, error) {
+	if uri := uriOf(v, name); v.past.hides(uri) {
+		return nil, 0, fmt.Errorf("reading %s: %w", uri, store.ErrNotFound)
+	}
+	return store.ReadSpan(ctx, v.base, name, span)
+}
+
 func (v view) List(ctx context.Context, r store.Range) ([]store.Info, error) {
 	infos, err := v.base.List(ctx, r)
 	return slices.DeleteFunc(infos, func(i store.Info) bool { return v.past.hides(uriOf(v, i.Name)) }), err
@@ -129,6 +136,11 @@ func (t tracked) use(name string) {
 func (t tracked) Get(ctx context.Context, name string, at store.Generation) (io.ReadCloser, store.Info, error) {
 	t.use(name)
 	return t.Store.Get(ctx, name, at)
+}
+
+func (t tracked) ReadSpan(ctx context.Context, name string, span store.Span) ([]byte, int64, error) {
+	t.use(name)
+	return store.ReadSpan(ctx, t.Store, name, span)
 }
 
 func (t tracked) Put(ctx context.Context, name string, content io.ReadSeeker, expect store.Generation) (store.Info, error) {

@@ -77,9 +77,14 @@ func (c *Cache) Assemble(ctx context.Context, s store.Store, pieces []Piece, scr
 
 func (c *Cache) assemble(ctx context.Context, s store.Store, p Piece, file string) error {
 	entry := c.pieceEntry(s, p)
-	if !location.IsLocal(s.URI()) && os.Link(entry, file) == nil {
-		touch(file)
-		return nil
+	if !location.IsLocal(s.URI()) {
+		// As in Fetch, the store learns of each use.
+		if _, err := store.Locate(ctx, s, p.Name); err != nil {
+			return err
+		} else if os.Link(entry, file) == nil {
+			touch(file)
+			return nil
+		}
 	}
 	spans, downloaded, err := c.gather(ctx, s, p)
 	if err != nil {

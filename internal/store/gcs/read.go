@@ -197,6 +197,8 @@ func (g *gcs) ReadSpan(ctx context.Context, name string, span store.Span) (_ []b
 	}
 	if errors.Is(err, storage.ErrObjectNotExist) {
 		err = g.notFound(ctx, name)
+	} else if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
+		err = store.ErrSize
 	}
 	return data.Bytes(), size, store.Describe(err, "reading", g, name)
 }
