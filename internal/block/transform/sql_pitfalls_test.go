@@ -25,6 +25,8 @@ func TestValuesThatCompareEqualAndDiffer(t *testing.T) {
 		queries: map[string]string{
 			"zero_as_text": "WITH c AS (SELECT id, round(v / 100) AS x FROM a) SELECT id, x || '%' AS s FROM c",
 			"zero_stored":  "SELECT id, round(v / 100) AS x FROM a",
+			"zero_picked":  "SELECT id, arg_max(round(v / 100), v) AS x, max(round(v / 100)) AS y FROM a GROUP BY id",
+			"gap_picked":   "SELECT id, DATE '2024-02-01' + arg_max(CASE WHEN v < 0 THEN INTERVAL 1 MONTH ELSE INTERVAL 30 DAY END, v) AS due FROM a GROUP BY id",
 			"zero_in_list": "WITH c AS (SELECT id, [round(v / 100)] AS x FROM a) SELECT id, x::VARCHAR AS s FROM c",
 			"interval": `WITH c AS (SELECT id, CASE WHEN v < 0 THEN INTERVAL 1 MONTH ELSE INTERVAL 30 DAY END AS gap FROM a)
 				SELECT id, DATE '2024-02-01' + gap AS due FROM c`,

@@ -108,13 +108,7 @@ func (a *accumulators) value(c plan.Call, filter string) string {
 	}
 	x, takes := c.Args[0].SQL(), c.Args[0].Type
 	if strings.HasPrefix(c.Function, "arg") || strings.HasSuffix(c.Function, "_by") {
-		if len(c.Args) != 2 {
-			return ""
-		}
-		by := c.Args[1]
-		filter = fmt.Sprintf("(%s AND %s IS NOT NULL AND %s IS NOT NULL)", filter, x, by.SQL())
-		pair := fmt.Sprintf("struct_pack(rank := %s, value := %s)", by.SQL(), x)
-		return "struct_extract(" + a.extreme(c.Function, pair, fmt.Sprintf(`STRUCT("rank" %s, "value" %s)`, by.Type, takes), filter, a.count("*", filter)) + ", 'value')"
+		return a.argument(c, filter)
 	}
 	if len(c.Args) != 1 {
 		return ""
@@ -152,6 +146,24 @@ func (a *accumulators) value(c plan.Call, filter string) string {
 		return "sqrt(" + variance + ")"
 	}
 	return variance
+}
+
+// argument returns the result of arg_min or one of its relatives, or "".
+func (a *accumulators) argument(c plan.Call, filter string) string {
+	if len(c.Args) != 2 || c.Args[0].Type == "INTERVAL" {
+		return ""
+	}
+	x, takes, by := c.Args[0].SQL(), c.Args[0].Type, c.Args[1]
+	filter = fmt.Sprintf("(%s AND %s IS NOT NULL AND %s IS NOT NULL)", filter, x, by.SQL())
+	best := func(members, types string) string {
+		return a.extreme(c.Function, fmt.Sprintf("struct_pack(rank := %s, %s)", by.SQL(), members), fmt.Sprintf(`STRUCT("rank" %s, %s)`, by.Type, types), filter, a.count("*", filter))
+	}
+	if takes != double {
+		return "struct_extract(" + best("value := "+x, `"value" `+takes) + ", 'value')"
+	}
+	// In ordering structs DuckDB drops the sign of a zero, as it would the spelling of an interval.
+	pair := best(fmt.Sprintf("value := CASE WHEN %[1]s = 0 THEN CAST(0 AS DOUBLE) ELSE %[1]s END, negative := %[2]s", x, engine.Spelling(x, double)), `"value" DOUBLE, "negative" BOOLEAN`)
+	return fmt.Sprintf("CASE WHEN struct_extract(%[1]s, 'negative') THEN CAST('-0.0' AS DOUBLE) ELSE struct_extract(%[1]s, 'value') END", pair)
 }
 
 // sum returns "" for a type whose sums are not kept.
