@@ -45,9 +45,9 @@ def count(bench: Bench, address: str) -> None:
     shutil.rmtree(cache)
     provider.deliver_changes("recent", bench.orders // 1000)
     record("CDC, recent, cold cache", atlas.cdc)
-    for run in range(HISTORY):
+    for number in range(HISTORY):
         provider.deliver_changes("recent", 10)
-        atlas.measure(f"history {run + 1}", atlas.cdc)
+        atlas.measure(f"history {number + 1}", atlas.cdc)
     record(f"nothing to do, {HISTORY} runs later", atlas.cdc)
     shutil.rmtree(cache)
     provider.deliver_changes("recent", bench.orders // 1000)
