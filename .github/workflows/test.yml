@@ -26,7 +26,7 @@ jobs:
           go-version: "1.26"
       - name: Install the linters
         run: |
-          go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+          go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
           go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
       - run: go vet ./...
       - run: golangci-lint run

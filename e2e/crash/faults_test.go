@@ -184,11 +184,19 @@ func enumerate(t *testing.T, p pipeline.Pipeline, o schedule.Options, ways func(
 	t.Logf("%d calls, %d faulty runs, %d different states recovered", len(calls), faults, len(recovered))
 }
 
+// modesOf leaves out the batch run of stock, whose calls are of kinds that the other three make.
+func modesOf(p pipeline.Pipeline) []schedule.Options {
+	if p.Name == stock.Name {
+		return []schedule.Options{cdc}
+	}
+	return []schedule.Options{cdc, batch}
+}
+
 func TestEveryStoreCallFailsInTurn(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	for _, p := range []pipeline.Pipeline{items, stock} {
-		for _, o := range []schedule.Options{cdc, batch} {
+		for _, o := range modesOf(p) {
 			t.Run(p.Name+"/"+o.Mode(), func(t *testing.T) {
 				t.Parallel()
 				enumerate(t, p, o, func(c call) []failure {
@@ -199,6 +207,8 @@ func TestEveryStoreCallFailsInTurn(t *testing.T) {
 					case o.Batch:
 						// Both modes store and commit by the same calls.
 						return []failure{crashAfter, failsBefore}
+					case p.Name == stock.Name:
+						return []failure{crashAfter, failsBefore, failsAfter}
 					}
 					return []failure{crashAfter, crashBefore, diskFull, failsBefore, failsAfter}
 				})

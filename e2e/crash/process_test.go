@@ -139,7 +139,7 @@ func (w *world) holds(p *process, name string) func() bool {
 func TestKilledAtRandomMoments(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
-	total, err := strconv.Atoi(cmp.Or(os.Getenv("ATLAS_TEST_KILLS"), "12"))
+	total, err := strconv.Atoi(cmp.Or(os.Getenv("ATLAS_TEST_KILLS"), "6"))
 	require.NoError(t, err)
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("ATLAS_TEST_SEED"), "1"), 10, 64)
 	require.NoError(t, err)

@@ -100,7 +100,7 @@ func TestSlowRunIsOvertakenAtEveryCall(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	for _, p := range []pipeline.Pipeline{items, stock} {
-		for _, o := range []schedule.Options{cdc, batch} {
+		for _, o := range modesOf(p) {
 			t.Run(p.Name+"/"+o.Mode(), func(t *testing.T) {
 				t.Parallel()
 				// A table's files never change, so to stall at reading one is to stall at the call after it.

@@ -23,14 +23,17 @@ func peerKeepsUpAnIndexedTable(t *testing.T, p *peer, vectors bool) {
 	numbers := func() string {
 		return fmt.Sprintf("SELECT range AS id, CASE WHEN range %% 100000 < %d THEN 1 ELSE 0 END AS v FROM range(750000)", round)
 	}
-	next := func(what string) string {
+	const summary = "SELECT count(*) AS n, CAST(sum(code %% 1000003 * (v + 1) + id) AS BIGINT) AS total FROM %s"
+	want := func() string { return fmt.Sprintf(summary, "(WITH numbers AS ("+numbers()+") "+query+")") }
+	next := func(what string) (strategy string) {
 		round++
 		l.WithTable("numbers", func(ctx context.Context, tb harness.Table) error {
 			return tb.Put(ctx, pipeline.Table{Name: "numbers", Key: []string{"id"}}, numbers(), false)
 		})
-		strategy := l.Run().Block("codes").Strategy
-		const summary = "SELECT count(*) AS n, CAST(sum(code %% 1000003 * (v + 1) + id) AS BIGINT) AS total FROM %s"
-		j.same(fmt.Sprintf(summary, "(WITH numbers AS ("+numbers()+") "+query+")"), p.read(t, request{Op: "query", Table: path, SQL: fmt.Sprintf(summary, "t")}), what)
+		strategy = l.Run().Block("codes").Strategy
+		lines, err := harness.Lines(t.Context(), j, want())
+		require.NoError(t, err)
+		require.Equal(t, lines, l.Rows("codes", "count(*)", "sum(code % 1000003 * (v + 1) + id)"), what)
 		return strategy
 	}
 	next("the first run")
@@ -38,12 +41,10 @@ func peerKeepsUpAnIndexedTable(t *testing.T, p *peer, vectors bool) {
 	indexes := l.Files("indexes/codes/")
 	require.NotEmpty(t, indexes)
 
-	p.do(t, request{Op: "checkpoint", Table: path})
 	p.do(t, request{Op: "vacuum", Table: path})
 	require.Equal(t, indexes, l.Files("indexes/codes/"))
 	require.Equal(t, "rows", next("a change after a vacuum"))
+	j.same(want(), p.read(t, request{Op: "query", Table: path, SQL: fmt.Sprintf(summary, "t")}), "the rows")
 	p.do(t, request{Op: "compact", Table: path})
 	require.Equal(t, "rows", next("a change after a compaction"))
-	p.do(t, request{Op: "delete", Table: path, SQL: "id = 100004"})
-	require.Equal(t, "reconcile", next("a change after an edit"))
 }

@@ -115,8 +115,10 @@ type Scan struct {
 	ByFieldID bool
 	RowIDs    bool
 	Among     Among
-	// Simple says that no query needs the columns' statistics to order its joins.
+	// Simple says that no query needs the columns' statistics to order its joins. Otherwise one needs them if the scan
+	// has many rows, or if Beside says that another table in it has.
 	Simple bool
+	Beside int64
 }
 
 // Among allows an engine to leave out the rows whose column equals none of a query's values. The zero value allows nothing.

@@ -177,6 +177,7 @@ func (r *Runner) open(ctx context.Context, ws *table.Workspace, ref pipeline.Ref
 		return nil, fmt.Errorf("%s was replaced by another table during this run: run with --batch", ref.Name)
 	}
 	in := &step.Input{Ref: step.RefOf(ref.Name, log, snap), Table: ws.Open(ref.Name, log), Snapshot: snap}
+	ws.Largest = max(ws.Largest, step.Size(snap))
 	in.Table.Indexes = r.Lake.Indexes(ref.Name).Store
 	return in, nil
 }

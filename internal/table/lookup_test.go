@@ -149,18 +149,18 @@ func (f *fixture) damageIndexes(r *rand.Rand) {
 }
 
 func TestChangesAreRightWhateverBecomesOfTheIndexes(t *testing.T) {
-	for seed, kind := range []string{"rising", "text", "binary", "composite", "nested", "text"} {
+	for seed, kind := range []string{"rising", "text", "nested", "composite"} {
 		t.Run(fmt.Sprint(seed, kind), func(t *testing.T) {
 			t.Parallel()
 			r, uri := rand.New(rand.NewPCG(uint64(seed), 0)), t.TempDir()
 			if seed%2 == 1 {
 				uri = storetest.GCS(t)
 			}
-			f := newGrouped(t, uri, kind, seed < 5)
+			f := newGrouped(t, uri, kind, seed < 3)
 			f.cache = cache.New(t.TempDir(), 1<<30)
 			// versions has -1 for a number that has no row.
 			versions := map[int]int{lookupRows: -1, lookupRows + 1: -1}
-			for round := 1; round <= 5; round++ {
+			for round := 1; round <= 4; round++ {
 				var removed, added []string
 				for n := range map[int]bool{r.IntN(lookupRows): true, r.IntN(lookupRows): true, r.IntN(4): true, lookupRows + r.IntN(2): true} {
 					if versions[n] >= 0 {

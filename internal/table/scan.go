@@ -90,6 +90,7 @@ func (t *Table) scanSelection(ctx context.Context, snap *delta.Snapshot, columns
 	}
 	scan := scanOf(snap, columns)
 	scan.RowIDs, scan.Among, scan.Simple = rowIDs, s.among, s.restricted || rowIDs
+	scan.Beside = t.ws.Largest
 	if scan.Files, err = t.scanFiles(ctx, snap, columns, files); err != nil {
 		return "", err
 	}

@@ -27,6 +27,8 @@ type Workspace struct {
 	// Shared is a scratch place that a remote engine reaches too, and that the owner empties after Close.
 	// It is nil unless the session is remote.
 	Shared store.Store
+	// Largest, if the owner sets it, counts the rows of the largest table that a query may join to others.
+	Largest int64
 
 	drafts []draft
 	paths  atomic.Int64

@@ -64,6 +64,7 @@ func (e *Env) Pin(ctx context.Context, versions map[string]position.Input) error
 		if err != nil {
 			return fmt.Errorf("table %s: %w", name, err)
 		}
+		e.Largest = max(e.Largest, Size(snap))
 		e.Inputs = append(e.Inputs, &Input{Ref: RefOf(name, log, snap), Table: e.Open(name, log), Snapshot: snap})
 	}
 	return nil

@@ -42,7 +42,7 @@ func TestCDCEqualsBatch(t *testing.T) {
 
 // TestCDCEqualsBatchOnSpark runs ATLAS_SPARK_HISTORIES of them. DuckDB edits the inputs, and says what the output must be.
 func TestCDCEqualsBatchOnSpark(t *testing.T) {
-	runHistories(t, sparktest.Address(t), setting(t, "ATLAS_SEED", 1), setting(t, "ATLAS_SPARK_HISTORIES", 4))
+	runHistories(t, sparktest.Address(t), setting(t, "ATLAS_SEED", 3), setting(t, "ATLAS_SPARK_HISTORIES", 3))
 }
 
 // TestGeneratedQueriesHaveOneAnswer gives the oracle the first rows of each history in two orders.

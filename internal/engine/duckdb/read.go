@@ -23,7 +23,7 @@ var positionItems = []string{"CAST(file_index AS BIGINT) AS file_index", "file_r
 func (s *session) read(ctx context.Context, scan engine.Scan, files []engine.ScanFile) string {
 	paths := "[" + sqltext.List(sqltext.Map(files, func(f engine.ScanFile) string { return literalPath(f.Path) })) + "]"
 	rows := rowsOf(files)
-	if !scan.ByFieldID && !scan.Simple && len(files) <= maxFooters && rows >= fewRows {
+	if !scan.ByFieldID && !scan.Simple && len(files) <= maxFooters && max(rows, scan.Beside) >= fewRows {
 		if query, ok := s.readAsFound(ctx, scan.Columns, paths); ok {
 			return query
 		}

@@ -51,6 +51,18 @@ func TestManyScansAreJoinedInAGoodOrder(t *testing.T) {
 	}
 }
 
+// Without the statistics of its small tables, TPC-DS's query 64 at scale 1 takes minutes instead of a second.
+func TestASmallTableBesideALargeOneKeepsItsStatistics(t *testing.T) {
+	s := sessionOf(t, duckdb.Options{})
+	scan := written(t, s, "SELECT range AS id FROM range(5, 8)")
+	scan.Beside = 1_000_000
+	rows, err := s.Scan(t.Context(), scan)
+	require.NoError(t, err)
+	stats, err := engine.Sample(t.Context(), s, "SELECT stats(id) FROM ("+rows+")", 1)
+	require.NoError(t, err)
+	require.Regexp(t, `(?i)min\W+5\b.*max\W+7\b`, *stats[0][0])
+}
+
 // DuckDB decides conditions from the footers, which must not speak for a file that lacks a column or has a narrower one.
 func TestConditionsHoldOverFilesOfDifferentColumns(t *testing.T) {
 	s := sessionOf(t, duckdb.Options{})
