@@ -48,7 +48,7 @@ func federated(t *testing.T, path string, statuses ...int) (*auth.Credentials, *
 		"type": "external_account", "audience": "pool", "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
 		"credential_source": {"url": "%[1]s/oidc"}, "token_url": "%[1]s/sts", "service_account_impersonation_url": "%[1]s/impersonate"
 	}`, server.URL), 0o600))
-	//nolint:staticcheck // The option is deprecated for files of unknown origin. Without it the library would search for credentials.
+	// The option is deprecated for files of unknown origin. Without it the library would search for credentials.
 	found, err := googleauth.Credentials(credentials.DetectOptions{CredentialsFile: file, Scopes: []string{"scope"}})
 	require.NoError(t, err)
 	return found, calls

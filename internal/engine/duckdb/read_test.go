@@ -2,6 +2,7 @@ package duckdb_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -55,12 +56,13 @@ func TestManyScansAreJoinedInAGoodOrder(t *testing.T) {
 func TestASmallTableBesideALargeOneKeepsItsStatistics(t *testing.T) {
 	s := sessionOf(t, duckdb.Options{})
 	scan := written(t, s, "SELECT range AS id FROM range(5, 8)")
-	scan.Beside = 1_000_000
-	rows, err := s.Scan(t.Context(), scan)
-	require.NoError(t, err)
-	stats, err := engine.Sample(t.Context(), s, "SELECT stats(id) FROM ("+rows+")", 1)
-	require.NoError(t, err)
-	require.Regexp(t, `(?i)min\W+5\b.*max\W+7\b`, *stats[0][0])
+	for _, scan.Beside = range []int64{0, 1_000_000} {
+		rows, err := s.Scan(t.Context(), scan)
+		require.NoError(t, err)
+		stats, err := engine.Sample(t.Context(), s, "SELECT stats(id) FROM ("+rows+")", 1)
+		require.NoError(t, err)
+		require.Equal(t, scan.Beside > 0, strings.Contains(*stats[0][0], "'max': 7, 'min': 5"), *stats[0][0])
+	}
 }
 
 // DuckDB decides conditions from the footers, which must not speak for a file that lacks a column or has a narrower one.
