@@ -71,7 +71,7 @@ func ordered(rows, order string) string {
 	return "SELECT * FROM (" + rows + ") AS t" + order
 }
 
-// Clusters reports whether a column of that type can be in a ClusterBy.
+// Clusters reports whether files have bounds for a column of that type, so that it can rule them out or be in a ClusterBy.
 func Clusters(t schema.Type) bool { return !t.Nested() && t.Kind != schema.Binary }
 
 func checkClustering(s schema.Schema, names, partitionBy []string) error {

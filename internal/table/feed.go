@@ -84,15 +84,12 @@ func (t *Table) Feed(ctx context.Context, from, to int64) (Feed, error) {
 
 // netCounts returns what a feed removes and adds, if it is that of one merge by Atlas, and otherwise nil.
 func netCounts(feed *delta.Feed) *engine.Counts {
-	var only *delta.Commit
-	for _, c := range feed.Commits {
-		if c.Metadata != nil || len(feed.Parts) == 0 || feed.Parts[0].Version != feed.Parts[len(feed.Parts)-1].Version {
-			return nil
-		} else if c.Version == feed.Parts[0].Version {
-			only = &c
-		}
+	if len(feed.Parts) == 0 || slices.ContainsFunc(feed.Commits, func(c delta.Commit) bool { return c.Metadata != nil }) {
+		return nil
 	}
-	if only == nil || only.Info.Engine != delta.Engine || only.Operation != mergeOperation {
+	version := feed.Parts[0].Version
+	only := feed.Commits[version-feed.Commits[0].Version]
+	if feed.Parts[len(feed.Parts)-1].Version != version || only.Info.Engine != delta.Engine || only.Operation != mergeOperation {
 		return nil
 	}
 	metric := func(name string) int64 {

@@ -68,13 +68,11 @@ func (t *Table) lookUp(ctx context.Context, snap *delta.Snapshot, files []member
 // keyIndexing chooses the index for a lookup by some columns, and reports whether few rows are known to share a value.
 func (t *Table) keyIndexing(snap *delta.Snapshot, by schema.Schema) (ix indexing, unique bool) {
 	names, key := by.Names(), Key(snap)
-	if unique = len(key) > 0 && schema.Within(key, names); unique {
+	if unique = schema.Within(key, names); unique {
 		names = key
 	}
 	// What a query sees of a geometry need not give back the stored bytes.
-	columns := slices.DeleteFunc(slices.Clone(snap.Schema), func(f schema.Field) bool {
-		return !schema.HasName(names, f.Name) || t.ws.Session.Exposed(f) != sqltext.Name(f.Name)
-	})
+	columns := slices.DeleteFunc(snap.Schema.Only(names...), func(f schema.Field) bool { return t.ws.Session.Exposed(f) != sqltext.Name(f.Name) })
 	return indexing{kind: "keys", columns: columns, values: sqltext.Columns("t", columns.Names())}, unique || len(names) >= len(snap.Schema)
 }
 

@@ -93,7 +93,7 @@ func (t *Table) want(ctx context.Context, snap *delta.Snapshot, r Restriction) (
 			continue
 		}
 		name := valueName(len(w.fields))
-		if names, w.fields = append(names, name), append(w.fields, field); !field.Type.Nested() && field.Type.Kind != schema.Binary && len(items) < boundedColumns {
+		if names, w.fields = append(names, name), append(w.fields, field); Clusters(field.Type) && len(items) < boundedColumns {
 			items, w.bounded = append(items, name), append(w.bounded, field)
 		}
 	}

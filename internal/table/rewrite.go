@@ -17,7 +17,7 @@ type rewrite struct {
 
 // keep adds a file of so many rows, or of 0 if that is not known. Its hidden rows include the victims.
 func (r *rewrite) keep(m member, rows uint64, victims *roaring64.Bitmap) {
-	if m.Size < smallFileSize {
+	if small(m) {
 		r.together = append(r.together, m)
 		return
 	}
