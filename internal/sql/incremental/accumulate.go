@@ -22,7 +22,7 @@ type accumulate struct {
 
 // newAccumulate returns nil if the aggregate has a call or a key that does not accumulate.
 func newAccumulate(f facts, n *plan.Aggregate) *accumulate {
-	a := &accumulate{facts: f, node: n}
+	a := &accumulate{facts: f, node: n, accumulators: accumulators{complements: map[string]string{}}}
 	a.count("*", "TRUE")
 	for _, c := range n.Calls {
 		if !a.add(c) {

@@ -53,6 +53,8 @@ type accumulators struct {
 	values []string
 	// doubts are conditions under which the totals no longer tell a result.
 	doubts []string
+	// complements maps each count of a column's values to the count of rows. The NULLs between them take less space.
+	complements map[string]string
 }
 
 // aggregated spells a call over the rows that meet a filter and a condition.
@@ -83,6 +85,9 @@ func (a *accumulators) total(sqlType, kind string, over func(string) string) (*t
 
 func (a *accumulators) count(value, filter string) *total {
 	t, _ := a.total(plan.BigInt, "", aggregated("count("+value+")", filter))
+	if value != "*" && filter == "TRUE" {
+		a.complements[t.Name()] = a.totals[0].Name()
+	}
 	return t
 }
 

@@ -186,6 +186,7 @@ func (d *Derivation) giveState(op operator) {
 	case *accumulate:
 		if op.output == nil {
 			keep(op, "totals of each group", op.stored(), op.keys(), op.build)
+			op.state.complements = op.complements
 		}
 	case *top:
 		if d.out != nil && storable(op.stored()) {

@@ -15,7 +15,7 @@ import (
 )
 
 // stateFormat is part of each state's name. Change it with the meaning of what an operator stores.
-const stateFormat = "1"
+const stateFormat = "2"
 
 // Store holds the operators' state as it was at the output's position.
 type Store interface {
@@ -56,6 +56,16 @@ type state struct {
 	build   func(e *evaluation) relation
 	// holds says what it is, for people.
 	holds string
+	// complements has, for a column that is stored as what it lacks of another, the name of that other.
+	complements map[string]string
+}
+
+// complement turns a column's value into what is stored of it, and back.
+func (s *state) complement(c plan.Column, value string) string {
+	if whole := s.complements[c.Name()]; whole != "" {
+		return whole + " - " + value
+	}
+	return value
 }
 
 func keep(owner operator, holds string, columns, keys []plan.Column, build func(*evaluation) relation) {
@@ -127,7 +137,7 @@ func (s *state) rows(e *evaluation, when moment, filters []filter) string {
 	old := delta{sql: weighed(s.columns, c.built, 1), netted: true}
 	if c.stored != nil {
 		rows, err := c.stored.Rows(e.ctx, restrictions(filters, func(c plan.Column) string {
-			if !native(e.session, c) {
+			if !native(e.session, c) || s.complements[c.Name()] != "" {
 				return ""
 			}
 			return c.Name()
@@ -156,7 +166,7 @@ func (s *state) decoded(d engine.Dialect, rows string) string {
 			return "NULL AS " + c.Name()
 		}
 		f, _ := field(c)
-		return fmt.Sprintf("CAST(%s AS %s) AS %s", d.Exposed(f), c.Type, c.Name())
+		return fmt.Sprintf("CAST(%s AS %s) AS %s", s.complement(c, d.Exposed(f)), c.Type, c.Name())
 	}), weightColumn+" AS "+engine.Weight), rows)
 }
 
@@ -170,7 +180,8 @@ func (s *state) update(e *evaluation) (Update, bool) {
 	var items []string
 	for _, column := range s.columns {
 		f, _ := field(column)
-		u.Columns, items = append(u.Columns, f), append(items, e.session.Stored(engine.Column{Name: f.Name, Type: column.Type}, f)+" AS "+f.Name)
+		value := s.complement(column, e.session.Stored(engine.Column{Name: f.Name, Type: column.Type}, f))
+		u.Columns, items = append(u.Columns, f), append(items, value+" AS "+f.Name)
 	}
 	u.Columns, items = append(u.Columns, schema.Field{Name: weightColumn, Type: schema.Of(schema.Long)}), append(items, engine.Weight+" AS "+weightColumn)
 	if c.stored != nil {
