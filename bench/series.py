@@ -1,35 +1,52 @@
 """Many CDC runs in a row, with the compactions and checkpoints that they bring."""
 
 import statistics
+from dataclasses import replace
 
 from agreement import check_agreement
 from compare import floor_of
-from generate import Pattern
-from systems import Bench, peak, print_table
+from generate import Pattern, Provider
+from systems import Bench, Measure, System, peak, print_table
+
+# Any ten runs in a row include one checkpoint of each table.
+TIMED = 10
 
 
 def series(bench: Bench, pattern: Pattern, runs: int) -> None:
-    provider = bench.provider()
-    atlas, floor = bench.atlas("atlas-vectors", provider.folder), floor_of(bench, provider.folder)
-    atlas.measure("batch", atlas.batch)
-    measures = []
-    for run in range(runs):
+    """Times an old lake and a young one in turns, so that the machine's changing speed favours neither."""
+
+    def begin(name: str) -> tuple[Provider, System]:
+        provider = replace(bench, work=bench.work / name).provider()
+        atlas = bench.atlas(f"{name}-lake", provider.folder)
+        atlas.measure("batch", atlas.batch)
+        return provider, atlas
+
+    def change(provider: Provider, atlas: System, run: int) -> Measure:
         provider.deliver_changes(pattern, bench.orders // 1000)
-        measures.append(atlas.measure(f"CDC {run + 1}, {pattern}", atlas.cdc))
+        return atlas.measure(f"CDC {run}, {pattern}", atlas.cdc)
+
+    old, young = begin("old"), begin("young")
+    # The first run builds state and indexes.
+    change(*young, 1)
+    history = [change(*old, run + 1) for run in range(runs)]
+    turns = [(change(*young, run + 2), change(*old, runs + run + 1)) for run in range(TIMED)]
+    floor = floor_of(bench, old[0].folder)
     floor.measure("the expected rows", floor.batch)
-    check_agreement(bench, [atlas, floor])
-    # The first builds state and indexes. The next seven have the fifth in their middle, and no upkeep yet.
-    early = "2 to 8"
-    spans = {early: measures[1:8], f"{runs - runs // 5 + 1} to {runs}": measures[-(runs // 5) :], "all": measures}
-    means = {name: statistics.mean(m.seconds for m in span) for name, span in spans.items()}
+    check_agreement(bench, [old[1], floor])
+    spans = {
+        f"2 to {TIMED + 1}": [turn[0] for turn in turns],
+        f"{runs + 1} to {runs + TIMED}": [turn[1] for turn in turns],
+        f"1 to {runs}": history,
+    }
     print_table(
-        [f"Runs, {pattern}", "Mean", f"÷ runs {early}", "Slowest", "Peak memory"],
+        [f"Runs, {pattern}", "Mean", "Mean CPU", "Most CPU", "Mean written", "Peak memory"],
         *(
             [
                 name,
-                f"{means[name]:.2f} s",
-                f"{means[name] / means[early]:.2f}",
-                f"{max(m.seconds for m in span):.2f} s",
+                f"{statistics.mean(m.seconds for m in span):.2f} s",
+                f"{statistics.mean(m.cpu_seconds for m in span):.2f} s",
+                f"{max(m.cpu_seconds for m in span):.2f} s",
+                f"{statistics.mean(m.written_bytes for m in span) / 1e6:.1f} MB",
                 peak(span),
             ]
             for name, span in spans.items()
