@@ -61,8 +61,10 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.bookmarksCommand(),
+		a.diffCommand(),
 		a.doctorCommand(),
 		a.exportCommand(),
+		a.initCommand(),
 		a.leaseCommand(),
 		a.pauseCommand(),
 		a.planCommand(),
@@ -70,6 +72,7 @@ func (a *app) root() *cobra.Command {
 		a.resumeCommand(),
 		a.runCommand(),
 		a.sidecarCommand(),
+		a.sqlCommand(),
 		a.statusCommand(),
 		a.stepCommand(),
 		a.tableCommand(),

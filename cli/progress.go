@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -32,11 +33,18 @@ type progress struct {
 
 func (a *app) newProgress() *progress {
 	p := &progress{app: a, done: make(chan struct{})}
-	if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		p.terminal = file
+	if p.terminal = terminal(a.stderr); p.terminal != nil {
 		go p.animate()
 	}
 	return p
+}
+
+// terminal returns nil unless a person reads what is written.
+func terminal(w io.Writer) *os.File {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		return file
+	}
+	return nil
 }
 
 func (p *progress) stop() { close(p.done) }

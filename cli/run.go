@@ -23,6 +23,8 @@ func (a *app) runCommand() *cobra.Command {
 	flags, o := cmd.Flags(), &a.options
 	flags.BoolVar(&o.Batch, "batch", false, "read everything and overwrite every output")
 	flags.StringVar(&o.Where, "where", "", "with --batch, overwrite only the partitions that match this SQL `predicate`")
+	a.selectFlag(cmd)
+	flags.StringVar(&o.Base, "base", "", "make the empty --lake a branch of this `lake`, which is only read")
 	a.sourceFlag(cmd)
 	a.engineFlag(cmd)
 	flags.BoolVar(&o.DryRun, "dry-run", false, "show drift, counts and check results, and commit nothing")
@@ -33,6 +35,10 @@ func (a *app) runCommand() *cobra.Command {
 	flags.IntVar(&o.Parallel, "parallel", schedule.DefaultParallel, "how many blocks run at once")
 	flags.StringVar(&o.Wait, "wait", "", "if a pipeline is already running, wait this `long` for it to end, such as 10m")
 	return cmd
+}
+
+func (a *app) selectFlag(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&a.options.Select, "select", nil, "only this `block`; NAME+ adds what reads it, and +NAME what it reads (repeatable)")
 }
 
 func (a *app) sourceFlag(cmd *cobra.Command) {

@@ -32,6 +32,9 @@ func (a *app) statusCommand() *cobra.Command {
 				return errors.Join(printJSON(a.stdout, status), overdue)
 			}
 			fmt.Fprintf(a.stdout, "lake %s\n", status.Lake)
+			if status.Base != "" {
+				fmt.Fprintf(a.stdout, "branch of %s\n", summary.Line(status.Base))
+			}
 			for _, p := range status.Pipelines {
 				a.printStatus(p)
 			}

@@ -19,6 +19,7 @@ import (
 
 func (a *app) tableCommand() *cobra.Command {
 	cmd := group("table", "Read and look after Delta tables",
+		a.listCommand(),
 		a.readCommand(),
 		a.changesCommand(),
 		a.showCommand(),

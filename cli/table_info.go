@@ -20,6 +20,7 @@ import (
 type tableInfo struct {
 	URI            string            `json:"uri"`
 	ID             string            `json:"id"`
+	Description    string            `json:"description,omitempty"`
 	Version        int64             `json:"version"`
 	Rows           int64             `json:"rows"`
 	Files          int               `json:"files"`
@@ -35,9 +36,10 @@ type tableInfo struct {
 }
 
 type columnInfo struct {
-	Name     string `json:"name"`
-	Type     string `json:"type"`
-	Nullable bool   `json:"nullable"`
+	Name        string `json:"name"`
+	Type        string `json:"type"`
+	Nullable    bool   `json:"nullable"`
+	Description string `json:"description,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -49,7 +51,7 @@ func (a *app) showCommand() *cobra.Command {
 			return err
 		}
 		info := tableInfo{
-			URI: t.Log.Store().URI(), ID: snap.Metadata.ID, Version: snap.Version, Files: len(snap.Files),
+			URI: t.Log.Store().URI(), ID: snap.Metadata.ID, Description: snap.Metadata.Description, Version: snap.Version, Files: len(snap.Files),
 			Key: table.Key(snap), PartitionBy: snap.Metadata.PartitionColumns, Properties: snap.Metadata.Configuration,
 			ReaderVersion: snap.Protocol.MinReaderVersion, WriterVersion: snap.Protocol.MinWriterVersion,
 			ReaderFeatures: snap.Protocol.ReaderFeatures, WriterFeatures: snap.Protocol.WriterFeatures,
@@ -61,7 +63,7 @@ func (a *app) showCommand() *cobra.Command {
 			info.Bytes += f.Size
 		}
 		for _, f := range snap.Schema {
-			info.Columns = append(info.Columns, columnInfo{Name: f.Name, Type: f.TypeName(), Nullable: !f.Required})
+			info.Columns = append(info.Columns, columnInfo{Name: f.Name, Type: f.TypeName(), Nullable: !f.Required, Description: table.Comment(f)})
 		}
 		if a.json {
 			return printJSON(a.stdout, info)
@@ -81,6 +83,9 @@ func (a *app) printTableInfo(info tableInfo) {
 		{"key", list(info.Key)}, {"partitions", list(info.PartitionBy)},
 		{"protocol", fmt.Sprintf("reader %d, writer %d", info.ReaderVersion, info.WriterVersion)}, {"features", list(info.WriterFeatures)},
 	}
+	if info.Description != "" {
+		facts = slices.Insert(facts, 0, []string{"description", info.Description})
+	}
 	for _, key := range slices.Sorted(maps.Keys(info.Properties)) {
 		facts = append(facts, []string{"property", key + " = " + info.Properties[key]})
 	}
@@ -91,9 +96,12 @@ func (a *app) printTableInfo(info tableInfo) {
 		if !c.Nullable {
 			c.Type += " not null"
 		}
-		columns = append(columns, []string{c.Name, c.Type})
+		columns = append(columns, []string{c.Name, c.Type, c.Description})
+		if c.Description != "" {
+			columns[0] = []string{"COLUMN", "TYPE", "DESCRIPTION"}
+		}
 	}
-	summary.Table(a.stdout, columns, 2)
+	summary.Table(a.stdout, columns, 3)
 }
 
 // commitInfo is an entry of `atlas table history --json`.

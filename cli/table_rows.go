@@ -16,6 +16,7 @@ import (
 	"github.com/atlas/atlas/internal/base/records"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -94,16 +95,20 @@ func (a *app) emitRows(ctx context.Context, ws *table.Workspace, rows string, co
 		}
 		return name
 	})
-	rows = fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), rows)
-	out := bufio.NewWriter(a.stdout)
+	return printRows(ctx, a.stdout, ws.Session, fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), rows), columns.Names(), a.json)
+}
+
+// printRows writes CSV, or JSON Lines.
+func printRows(ctx context.Context, w io.Writer, session engine.Session, rows string, names []string, asJSON bool) error {
+	out := bufio.NewWriter(w)
 	line := csvLine
-	if a.json {
+	if asJSON {
 		rows = fmt.Sprintf("SELECT to_json(%[1]srow) FROM (%[2]s) AS %[1]srow", schema.Reserved, rows)
 		line = func(row []*string) string { return *row[0] }
 	} else {
-		fmt.Fprintln(out, csvLine(sqltext.Map(columns, func(f schema.Field) *string { return &f.Name })))
+		fmt.Fprintln(out, csvLine(sqltext.Map(names, func(name string) *string { return &name })))
 	}
-	err := ws.Session.Query(ctx, rows, func(row []*string) error {
+	err := session.Query(ctx, rows, func(row []*string) error {
 		_, err := fmt.Fprintln(out, line(row))
 		return err
 	})
@@ -139,11 +144,15 @@ func saveParquet(ctx context.Context, ws *table.Workspace, rows string, columns 
 		}
 		return empty.Close()
 	}
-	if os.Rename(files[0], path) == nil {
+	return moveFile(files[0], path)
+}
+
+func moveFile(scratch, path string) error {
+	if os.Rename(scratch, path) == nil {
 		return nil
 	}
 	// The scratch folder is on another file system.
-	from, err := os.Open(files[0])
+	from, err := os.Open(scratch)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,11 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run/operate"
+	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -32,6 +35,21 @@ func (a *app) upkeepSubcommand(name, short string, body func(ctx context.Context
 	return cmd
 }
 
+// own gives a branch its copy of a table that it has not written yet.
+func (t *opened) own(ctx context.Context) (err error) {
+	view, readOnly := t.Log.Store().(store.View)
+	if !readOnly {
+		return nil
+	}
+	if inherits, err := t.runner.Lake.Inherits(ctx, t.Name); !inherits {
+		return cmp.Or(err, view.Refusal)
+	}
+	if t.Log, err = t.runner.Lake.Own(ctx, t.Name, t.latest, t.ws.Scratch); err == nil {
+		t.latest, err = t.Log.Latest(ctx)
+	}
+	return err
+}
+
 // optimized is what `atlas table optimize --json` prints.
 type optimized struct {
 	Version      int64 `json:"version"`
@@ -41,6 +59,9 @@ type optimized struct {
 
 func (a *app) optimizeCommand() *cobra.Command {
 	cmd := a.upkeepSubcommand("optimize", "Merge small files, and rewrite those with deletion vectors or that other engines cannot read", func(ctx context.Context, t opened) error {
+		if err := t.own(ctx); err != nil {
+			return err
+		}
 		done, err := t.Compact(ctx, t.latest, table.Thorough, func(delta.File) bool { return true })
 		switch {
 		case err != nil:
@@ -70,6 +91,9 @@ func (a *app) restoreCommand() *cobra.Command {
 		if err := t.checkVersion("version", version); err != nil {
 			return err
 		}
+		if inherits, _ := t.runner.Lake.Inherits(ctx, t.Name); inherits {
+			return fault.Usage.Errorf("this branch has not written %s, so it has no version of its own to restore", t.Name)
+		}
 		snap, err := t.Log.Restore(ctx, version)
 		if err != nil {
 			return againAfterConflict(err)
@@ -96,6 +120,9 @@ func againAfterConflict(err error) error {
 func (a *app) vacuumCommand() *cobra.Command {
 	var o operate.VacuumOptions
 	cmd := a.upkeepSubcommand("vacuum", "Delete expired files and clean the log", func(ctx context.Context, t opened) error {
+		if inherits, _ := t.runner.Lake.Inherits(ctx, t.Name); inherits {
+			return fault.Usage.Errorf("this branch has not written %s, so it has nothing of it to vacuum", t.Name)
+		}
 		v, err := operate.Vacuum(ctx, t.runner, t.Log, o)
 		if err != nil {
 			return err

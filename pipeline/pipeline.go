@@ -42,6 +42,10 @@ type Table struct {
 	Slice Slice
 	// URI places the table outside the lake, in a folder or at gs://bucket/prefix.
 	URI string
+	// Description and ColumnDescriptions, which goes by the columns' names, are stored in the Delta table, where other tools
+	// show them. Changing one computes nothing again. Without one, the table keeps what it has.
+	Description        string
+	ColumnDescriptions map[string]string
 }
 
 // Slice is the rows whose Column has one of the Values. The zero Slice is the whole table.

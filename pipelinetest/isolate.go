@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/location"
+	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/internal/run"
 	replica "github.com/atlas/atlas/internal/sink"
 	delivery "github.com/atlas/atlas/internal/source"
@@ -66,6 +69,25 @@ func cutOff(block pipeline.Block) (pipeline.Block, error) {
 		return nil, fmt.Errorf("the %s block inside %T cannot be cut off from the real world: list the block itself", kind, block)
 	}
 	return block, nil
+}
+
+// partOfGroup is a group of blocks, each with one output, less those whose outputs are given.
+type partOfGroup struct {
+	group  step.Group
+	writes []pipeline.Table
+	given  []string
+}
+
+func (p partOfGroup) Definition() definition.Block {
+	return step.Group{Name: p.group.Name, Blocks: func() (kept []step.Block, _ error) {
+		members, err := p.group.Blocks()
+		for i, member := range members {
+			if i >= len(p.writes) || !slices.Contains(p.given, p.writes[i].Name) {
+				kept = append(kept, member)
+			}
+		}
+		return kept, err
+	}}
 }
 
 // localSource reads the files of a URL or a bucket from the source folder. Other sources get no secrets.

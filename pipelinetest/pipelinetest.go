@@ -15,6 +15,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -118,6 +119,12 @@ func (l *Lake) active(sinks bool) []pipeline.Pipeline {
 		kept.Blocks = nil
 		for i, block := range p.Blocks {
 			writes := p.writes[i]
+			if group, ok := block.Definition().(step.Group); ok {
+				if slices.ContainsFunc(writes, func(t pipeline.Table) bool { return !slices.Contains(l.given, t.Name) }) {
+					kept.Blocks = append(kept.Blocks, partOfGroup{group, writes, l.given})
+				}
+				continue
+			}
 			if len(writes) == 0 && (sinks || block.Definition().Kind() != "replicate") || len(writes) > 0 && !slices.Contains(l.given, writes[0].Name) {
 				kept.Blocks = append(kept.Blocks, block)
 			}

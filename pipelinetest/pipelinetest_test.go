@@ -149,3 +149,11 @@ func TestMistakesFailTheTest(t *testing.T) {
 	require.Contains(t, fatality(t, func(tb testing.TB) { pipelinetest.New(tb).Rows("gold.none") }), "table gold.none")
 	require.Contains(t, fatality(t, func(tb testing.TB) { pipelinetest.New(tb).Deliver("../out.csv", "") }), "escapes")
 }
+
+func TestPutStandsInForOneModel(t *testing.T) {
+	files := fstest.MapFS{"models/a.sql": {Data: []byte("SELECT 1 AS n")}, "models/b.sql": {Data: []byte("SELECT n + 1 AS n FROM a")}}
+	lake := pipelinetest.New(t, pipeline.Pipeline{Name: "p", Blocks: []pipeline.Block{blocks.Models{Files: files}}})
+	lake.Put("a", "SELECT 5 AS n")
+	lake.Run()
+	require.Equal(t, []string{"6"}, lake.Rows("b"))
+}

@@ -1,7 +1,6 @@
 package pipelinetest_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +11,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/atlas/atlas/cli"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 )
+
+// asAtlas makes this test binary behave as atlas, which saves linking one.
+const asAtlas = "ATLAS_TEST_AS_ATLAS"
+
+func init() {
+	if os.Getenv(asAtlas) != "" {
+		cli.Main()
+	}
+}
 
 // fenced matches a block of code, and the file name that may end the paragraph before it.
 var fenced = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)```")
@@ -23,18 +32,27 @@ func TestTutorial(t *testing.T) {
 	testenv.Slow(t)
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "tutorial.md"))
 	require.NoError(t, err)
+	self, err := os.Executable()
+	require.NoError(t, err)
 	dir := t.TempDir()
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATLAS_") })
-	env = append(env, "GOPROXY=off", "GOWORK=off", "ATLAS_CACHE="+t.TempDir())
+	env = append(env, "SELF="+self, "GOPROXY=off", "GOWORK=off", "ATLAS_CACHE="+t.TempDir())
 	var output []byte
 	checked := 0
 	for _, block := range fenced.FindAllStringSubmatch(string(page), -1) {
 		switch name, language, text := block[1], block[2], block[3]; language {
 		case "sh":
 			for line := range strings.Lines(text) {
+				// The project builds as init wrote it, and tidying would need a network.
 				if line == "go mod tidy\n" {
-					requireCheckout(t, dir)
 					continue
+				}
+				if folder, ok := strings.CutPrefix(strings.TrimSpace(line), "cd "); ok {
+					dir = filepath.Join(dir, folder)
+					continue
+				}
+				if args, ok := strings.CutPrefix(line, "atlas "); ok {
+					line = asAtlas + `=1 "$SELF" ` + args
 				}
 				cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
 				cmd.Dir, cmd.Env = dir, env
@@ -54,19 +72,4 @@ func TestTutorial(t *testing.T) {
 		}
 	}
 	require.Positive(t, checked)
-}
-
-// requireCheckout stands in for "go mod tidy" without a network: the module gets this checkout and its requirements.
-func requireCheckout(t *testing.T, dir string) {
-	t.Helper()
-	read := func(path ...string) string {
-		content, err := os.ReadFile(filepath.Join(path...))
-		require.NoError(t, err)
-		return string(content)
-	}
-	own, _, _ := strings.Cut(read(dir, "go.mod"), "\n")
-	atlas, requirements, _ := strings.Cut(strings.TrimPrefix(read(testenv.Root(), "go.mod"), "module "), "\n")
-	mod := fmt.Sprintf("%[1]s\n%[2]s\nrequire %[3]s v0.0.0\n\nreplace %[3]s => %[4]q\n", own, requirements, atlas, testenv.Root())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte(mod), 0o666))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go.sum"), []byte(read(testenv.Root(), "go.sum")), 0o666))
 }

@@ -23,12 +23,16 @@ on:
         description: Take turns with the other jobs that change tables.
         type: boolean
         default: true
+      environment:
+        description: The GitHub environment, if not the one that the variable ATLAS_ENVIRONMENT names.
+        type: string
+        default: ""
 
 jobs:
   atlas:
     # A repository variable: those of an environment cannot be read before the job has started.
-    if: vars.ATLAS_ENVIRONMENT != ''
-    environment: ${{ vars.ATLAS_ENVIRONMENT }}
+    if: inputs.environment != '' || vars.ATLAS_ENVIRONMENT != ''
+    environment: ${{ inputs.environment || vars.ATLAS_ENVIRONMENT }}
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     concurrency:

@@ -32,7 +32,7 @@ func TestCompatibleJSON(t *testing.T) {
 		}
 	}
 	// These print a table's own columns. cli/testdata/compatible.txtar has the fields that they add.
-	assert.ElementsMatch(t, []string{"table read", "table changes"}, silent, "every other command must give its JSON to printJSON")
+	assert.ElementsMatch(t, []string{"sql", "table read", "table changes"}, silent, "every other command must give its JSON to printJSON")
 	checkBaseline(t, "testdata/json.txt", s.surface)
 }
 

@@ -35,6 +35,10 @@ class DeltaRs:
         rows = DeltaTable(r.table).load_cdf(starting_version=r.version or 0)
         save(pa.table(rows.read_all()), r)
 
+    def descriptions(self, r: Request) -> None:
+        t = DeltaTable(r.table)
+        save(pa.table({"of_table": [t.metadata().description], "of_id": [t.schema().fields[0].metadata["comment"]]}), r)
+
     def decode(self, r: Request) -> None:
         """Reads Parquet files with pyarrow alone."""
         rows = pa.concat_tables((pq.ParquetFile(path).read() for path in r.files), promote_options="permissive")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from peer import Request
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import lit
 
 SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -59,6 +60,11 @@ class Spark:
             reader = reader.option("versionAsOf", r.version)
         reader.load(r.table).createOrReplaceTempView("t")
         self.save(self.spark.sql(r.sql), r)
+
+    def descriptions(self, r: Request) -> None:
+        of_table = self.spark.sql(f"DESCRIBE DETAIL delta.`{r.table}`").collect()[0]["description"]
+        of_id = self.spark.sql(f"DESCRIBE delta.`{r.table}`").collect()[0]["comment"]
+        self.save(self.spark.range(1).select(lit(of_table).alias("of_table"), lit(of_id).alias("of_id")), r)
 
     def changes(self, r: Request) -> None:
         reader = self.spark.read.format("delta").options(readChangeFeed=True, startingVersion=r.version or 0)

@@ -112,6 +112,7 @@ func TestDeltaRs(t *testing.T) {
 	t.Run("FeedsAPipeline", func(t *testing.T) { peerFeedsAPipeline(t, p, nil) })
 	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, false) })
 	t.Run("KeepsUpAnIndexedTable", func(t *testing.T) { peerKeepsUpAnIndexedTable(t, p, false) })
+	t.Run("ReadsABranch", func(t *testing.T) { peerReadsABranch(t, p, false) })
 }
 
 func TestSpark(t *testing.T) {
@@ -132,4 +133,5 @@ func TestSpark(t *testing.T) {
 	})
 	t.Run("SharesATable", func(t *testing.T) { peerSharesATable(t, p, true) })
 	t.Run("KeepsUpAnIndexedTable", func(t *testing.T) { peerKeepsUpAnIndexedTable(t, p, true) })
+	t.Run("ReadsABranch", func(t *testing.T) { peerReadsABranch(t, p, true) })
 }

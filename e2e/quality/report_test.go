@@ -1,10 +1,8 @@
 package quality
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -167,31 +165,7 @@ func TestDataStaysTextInThePage(t *testing.T) {
 func TestPageInChromium(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
-	var browser string
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if browser, _ = exec.LookPath(name); browser != "" {
-			break
-		}
-	}
-	if browser == "" {
-		testenv.Missing(t, "chromium is not on the PATH")
-	}
-	// The browser's children can outlive it and write to the profile, which would fail t.TempDir's clean-up.
-	profile, err := os.MkdirTemp("", "chromium-") //nolint:usetesting // See above.
-	require.NoError(t, err)
-	defer os.RemoveAll(profile)
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--user-data-dir=" + profile, "--dump-dom",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	defer cancel()
-	dom, err := exec.CommandContext(ctx, browser, append(args, "file://"+hostilePage(t))...).Output()
-	require.NoError(t, err)
-	requireOnlyText(t, string(dom))
+	requireOnlyText(t, testenv.Browse(t, hostilePage(t)))
 }
 
 func TestDataStaysTextInMarkdown(t *testing.T) {

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Definition struct {
 	// that other tools gave it, such as a comment or an invariant.
 	Schema           schema.Schema
 	PartitionColumns []string
+	// Description replaces the table's, unless it is empty.
+	Description string
 	// Configuration is merged over the table's properties. An empty value deletes one.
 	Configuration map[string]string
 }
@@ -33,6 +36,7 @@ func (d *Definition) apply(base *Snapshot, now time.Time) (Metadata, Protocol, e
 	if base.Version < 0 {
 		m.ID, m.CreatedTime = uuid.NewString(), now.UnixMilli()
 	}
+	m.Description = cmp.Or(d.Description, m.Description)
 	fields := inherit(d.Schema, base.Schema)
 	text, err := fields.JSON()
 	if err != nil {
@@ -132,6 +136,6 @@ func inheritType(t, old *schema.Type) *schema.Type {
 }
 
 func (m Metadata) sameDefinition(other Metadata) bool {
-	return m.SchemaString == other.SchemaString && slices.Equal(m.PartitionColumns, other.PartitionColumns) &&
+	return m.SchemaString == other.SchemaString && m.Description == other.Description && slices.Equal(m.PartitionColumns, other.PartitionColumns) &&
 		maps.Equal(m.Configuration, other.Configuration)
 }

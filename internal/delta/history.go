@@ -40,6 +40,11 @@ type Commit struct {
 	inCommit int64
 }
 
+// ChangesData reports whether the commit may have changed a row.
+func (c Commit) ChangesData() bool {
+	return slices.ContainsFunc(slices.Concat(c.Adds, c.Removes), func(a FileAction) bool { return a.DataChange })
+}
+
 // Engine is the CommitInfo.Engine of the commits that this package makes.
 const Engine = "Atlas"
 

@@ -23,6 +23,15 @@ var (
 	ErrFile        = errors.New("a file cannot be read or written")
 )
 
+// LineError is a mistake on one line of a user's statement.
+type LineError struct {
+	// Line counts from 1. Message is the Problem, with whatever the engine says of its place.
+	Line             int
+	Problem, Message string
+}
+
+func (e *LineError) Error() string { return e.Message }
+
 // Engine runs sessions side by side.
 type Engine interface {
 	Session(ctx context.Context) (Session, error)

@@ -53,8 +53,13 @@ type Lake struct {
 
 	open     Opener
 	external map[string]string
-	mutex    sync.Mutex
-	tables   map[string]*delta.Table
+	// parent and replaced are set in a lake from With.
+	parent   *Lake
+	replaced map[string]*delta.Table
+
+	mutex  sync.Mutex
+	tables map[string]*delta.Table
+	branching
 }
 
 // Open opens the lake at a URI, or the default one for "". external gives the URIs of tables that are not in it.
@@ -69,6 +74,16 @@ func Open(ctx context.Context, uri string, open Opener, external map[string]stri
 	return &Lake{Store: s, open: open, external: external, tables: map[string]*delta.Table{}}, nil
 }
 
+// With returns the lake with other logs for some tables, and another store for all that lies beside the tables. It is no branch.
+func (l *Lake) With(s store.Store, tables map[string]*delta.Table) *Lake {
+	return &Lake{Store: s, open: l.open, external: l.external, parent: l, replaced: tables, tables: map[string]*delta.Table{}, branching: branching{known: true}}
+}
+
+// At opens another lake, in which tables are declared as in this one.
+func (l *Lake) At(ctx context.Context, uri string) (*Lake, error) {
+	return Open(ctx, uri, l.open, l.external)
+}
+
 // URI is the lake's absolute path, or gs://bucket/prefix.
 func (l *Lake) URI() string { return l.Store.URI() }
 
@@ -80,7 +95,20 @@ func (l *Lake) Table(ctx context.Context, name string) (*delta.Table, error) {
 	if err := CheckTableName(name); err != nil {
 		return nil, err
 	}
-	if uri, ok := l.external[name]; ok {
+	if log := l.replaced[name]; log != nil {
+		return log, nil
+	}
+	if l.parent != nil {
+		return l.parent.Table(ctx, name)
+	}
+	b, err := l.Branch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if inherits, _ := l.Inherits(ctx, name); inherits {
+		return l.inherit(ctx, b, name)
+	}
+	if uri, ok := l.external[name]; ok && b == nil {
 		return l.TableAt(ctx, uri)
 	}
 	return l.remember(store.Sub(l.Store, TablePath(name))), nil
@@ -99,14 +127,25 @@ func (l *Lake) Latest(ctx context.Context, name string) (*delta.Table, *delta.Sn
 	return log, snap, nil
 }
 
-// IsExternal reports whether a table is declared with a URI.
-func (l *Lake) IsExternal(name string) bool { return l.external[name] != "" }
+// IsExternal reports whether a table that has been opened is written at a URI outside the lake. In a branch none is.
+func (l *Lake) IsExternal(name string) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.external[name] != "" && l.branch == nil
+}
 
-// TableAt returns the log of the table at a path or URI.
+// TableAt returns the log of the table at a path or URI. A branch can write it only if it lies in the branch.
 func (l *Lake) TableAt(ctx context.Context, uri string) (*delta.Table, error) {
 	s, err := l.open(ctx, uri)
 	if err != nil {
 		return nil, err
+	}
+	b, err := l.Branch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if b != nil && !l.Is(s.URI()) && !l.Holds(s.URI()) {
+		s = l.readOnly(s)
 	}
 	return l.remember(s), nil
 }

@@ -3,9 +3,11 @@ package lake
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/store"
 )
@@ -18,6 +20,13 @@ const (
 	scratchDir   = "scratch/"
 	stateDir     = "state/"
 	indexesDir   = "indexes/"
+	branchDir    = "branch"
+)
+
+// The contents of a branch's folder. An empty object in writtenDir says that a table is the branch's own.
+const (
+	branchFile = "base.json"
+	writtenDir = "written/"
 )
 
 // DefaultReplica is the SQLite file that a local lake's database sinks use, unless they are given another.
@@ -58,4 +67,30 @@ func (l *Lake) Reports(ctx context.Context) ([]store.Info, error) {
 		_, inFolder, _ := strings.Cut(strings.TrimPrefix(f.Name, pipelinesDir), "/")
 		return !strings.HasPrefix(inFolder, reportsDir)
 	}), err
+}
+
+// TableNames lists, in order, the names under which there may be a table: the lake's folders, the tables
+// that are declared outside it, and those that a branch inherits.
+func (l *Lake) TableNames(ctx context.Context) ([]string, error) {
+	b, err := l.Branch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tops, err := l.foldersIn(ctx, tablesDir)
+	if err != nil {
+		return nil, err
+	}
+	found, err := parallel.Map(ctx, parallel.Requests, tops, func(ctx context.Context, top string) ([]string, error) {
+		inside, err := l.foldersIn(ctx, tablesDir+top+"/")
+		if slices.Contains(inside, "_delta_log") {
+			return []string{top}, err
+		}
+		return sqltext.Map(inside, func(name string) string { return top + "." + name }), err
+	})
+	names := slices.AppendSeq(slices.Concat(found...), maps.Keys(l.external))
+	if b != nil {
+		names = slices.AppendSeq(names, maps.Keys(b.Tables))
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return CheckTableName(name) != nil }), err
 }

@@ -112,6 +112,19 @@ func (f Folder) LastSuccess(ctx context.Context) (Success, store.Generation, err
 	return Load[Success](ctx, f, lastSuccessFile)
 }
 
+// LastSuccessfulRun returns the zero record if no run has succeeded, or its record is gone.
+func (f Folder) LastSuccessfulRun(ctx context.Context) (schedule.Record, error) {
+	success, _, err := f.LastSuccess(ctx)
+	if err != nil || success.Run == "" {
+		return schedule.Record{}, err
+	}
+	record, err := f.Run(ctx, success.Run)
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return record, err
+}
+
 // SaveSuccess makes a run the last successful one.
 func (f Folder) SaveSuccess(ctx context.Context, record schedule.Record, expect store.Generation) error {
 	_, err := Save(ctx, f, lastSuccessFile, Success{Format: Format, Run: record.ID, Finished: record.Finished, Bookmarks: record.Bookmarks}, expect)

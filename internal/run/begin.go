@@ -20,6 +20,9 @@ func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Reques
 	o := request.Options
 	folder := r.Lake.Folder(p.Name)
 	run := &schedule.Run{Header: schedule.Header{Pipeline: p.Name, Mode: o.Mode(), Lake: r.Lake.URI(), Revision: r.Revision(o)}}
+	if run.Base, err = r.branch(ctx, o); err != nil {
+		return schedule.Response{}, err
+	}
 	if err := r.preflight(ctx, p, request); err != nil {
 		return schedule.Response{}, err
 	}
@@ -43,6 +46,20 @@ func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Reques
 		return schedule.Response{Record: r.recordEarlyFailure(ctx, folder, run, o, err)}, err
 	}
 	return schedule.Response{Run: run}, nil
+}
+
+// branch makes the lake a branch if the options ask for that. It returns the base, or "" if the lake has none.
+func (r *Runner) branch(ctx context.Context, o schedule.Options) (string, error) {
+	if o.Base != "" {
+		if err := r.Lake.BranchFrom(ctx, o.Base); err != nil {
+			return "", err
+		}
+	}
+	b, err := r.Lake.Branch(ctx)
+	if b == nil {
+		return "", err
+	}
+	return b.Base, nil
 }
 
 func (r *Runner) start(ctx context.Context, p *Pipeline, folder lake.Folder, run *schedule.Run, o schedule.Options) (err error) {
@@ -97,7 +114,7 @@ func (r *Runner) preflight(ctx context.Context, first *Pipeline, request schedul
 	}
 	written := first.Nodes.Writes()
 	for _, name := range request.Later {
-		p, err := r.Find(name)
+		p, err := r.Selected(name, request.Options.Select)
 		if err != nil {
 			return err
 		}
@@ -124,7 +141,7 @@ func (r *Runner) Latest(ctx context.Context, name string) (pipeline.Ref, error) 
 		return pipeline.Ref{}, err
 	}
 	if snap == nil {
-		remedy := "no block writes it, so check its name and --lake"
+		remedy := "no block writes it, so check its name" + r.filesThatRead(name) + " and --lake"
 		if writer := r.Writer(name); writer != "" {
 			remedy = "run the pipeline " + writer + " first"
 		}

@@ -27,7 +27,9 @@ func (r *Runner) Block(ctx context.Context, p *Pipeline, request schedule.Reques
 	result := &schedule.Result{Block: request.Block}
 	node, err := p.node(request.Block)
 	if err == nil {
-		result.Kind = node.Kind
+		if result.Kind = node.Kind; r.preview != nil {
+			node = r.WithSourceIfAny(ctx, p, node, request.Options)
+		}
 		err = r.runBlock(ctx, p, node, request, result)
 		for _, warning := range r.Orphans(ctx, node.Reads...) {
 			result.Warn("%s", warning)
@@ -132,7 +134,7 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 	return r.InWorkspaceOn(ctx, engines.Of(node.ID), func(ws *table.Workspace) (err error) {
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
-			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Now: time.Now(),
+			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Preview: r.preview, Now: time.Now(),
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,48 +83,63 @@ func compileOne(ctx context.Context, declared pipeline.Pipeline, parser engine.P
 		if block != nil {
 			opaque = block.Definition()
 		}
-		var spec step.Spec
-		var task step.Task
+		var writes []pipeline.Table
 		var err error
 		switch b := opaque.(type) {
 		case step.Block:
-			if task, err = b.Compile(ctx, parser); err == nil {
-				spec = task.Spec()
+			writes, err = p.addTasks(ctx, parser, b)
+		case step.Group:
+			var members []step.Block
+			if members, err = b.Blocks(); err == nil {
+				writes, err = p.addTasks(ctx, parser, members...)
 			}
 		case sidecar.Block:
-			spec, err = p.addSidecar(ctx, b, parser)
+			err = p.addSidecar(ctx, b, parser)
 		default:
 			return nil, fmt.Errorf("block %d is not one of package blocks", i+1)
 		}
-		if err = cmp.Or(err, checkSpec(spec)); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("block %d (%s): %w", i+1, opaque.Kind(), err)
 		}
-		if p.Writes = append(p.Writes, spec.Writes); task == nil {
-			continue
+		p.Writes = append(p.Writes, writes)
+	}
+	return p, nil
+}
+
+// addTasks returns the blocks' outputs.
+func (p *Pipeline) addTasks(ctx context.Context, parser engine.Parser, blocks ...step.Block) (writes []pipeline.Table, _ error) {
+	for _, b := range blocks {
+		task, err := b.Compile(ctx, parser)
+		if err != nil {
+			return nil, err
+		}
+		spec := task.Spec()
+		if err := spec.Check(); err != nil {
+			return nil, err
 		}
 		if p.Tasks[spec.ID] != nil {
 			return nil, fmt.Errorf("two blocks write %s", spec.ID)
 		}
-		p.Tasks[spec.ID] = task
-		node := schedule.Node{ID: spec.ID, Kind: opaque.Kind(), Reads: spec.Reads, Secrets: spec.Secrets, UsesSource: spec.UsesSource, Google: spec.Google}
+		p.Tasks[spec.ID], writes = task, append(writes, spec.Writes...)
+		node := schedule.Node{ID: spec.ID, Kind: b.Kind(), Reads: spec.Reads, Secrets: spec.Secrets, UsesSource: spec.UsesSource, Google: spec.Google}
 		for _, t := range spec.Writes {
 			node.Writes = append(node.Writes, t.Name)
 		}
 		p.Nodes.Blocks = append(p.Nodes.Blocks, node)
 	}
-	return p, nil
+	return writes, nil
 }
 
-func (p *Pipeline) addSidecar(ctx context.Context, b sidecar.Block, parser engine.Parser) (step.Spec, error) {
+func (p *Pipeline) addSidecar(ctx context.Context, b sidecar.Block, parser engine.Parser) error {
 	t, err := b.Compile(ctx, parser)
 	if err != nil {
-		return step.Spec{}, err
+		return err
 	}
 	if p.hasSidecar(b.From) {
-		return step.Spec{}, fmt.Errorf("two sidecars check %s: put their checks in one", b.From)
+		return fmt.Errorf("two sidecars check %s: put their checks in one", b.From)
 	}
 	p.Sidecars = append(p.Sidecars, t)
-	return t.Spec(), nil
+	return t.Spec().Check()
 }
 
 func (p *Pipeline) hasSidecar(table string) bool {
@@ -167,6 +181,17 @@ func (c catalog) Find(name string) (*Pipeline, error) {
 		return nil, err
 	}
 	return c.Pipelines[name], nil
+}
+
+// Selected is Find for a run of some blocks: the pipeline's Nodes are only those.
+func (c catalog) Selected(name string, selectors []string) (*Pipeline, error) {
+	nodes, err := c.Graph.Part([]string{name}, selectors)
+	if err != nil {
+		return nil, err
+	}
+	p := *c.Pipelines[name]
+	p.Nodes = nodes[0]
+	return &p, nil
 }
 
 func (p *Pipeline) node(id string) (schedule.Node, error) {
@@ -214,4 +239,17 @@ func (c catalog) Writer(table string) string {
 		}
 	}
 	return ""
+}
+
+// filesThatRead names, for a message, the models that read a table.
+func (c catalog) filesThatRead(table string) string {
+	var files []string
+	for _, p := range c.Graph.Pipelines {
+		for _, n := range p.Blocks {
+			if file := c.Pipelines[p.Name].Tasks[n.ID].Spec().File; file != "" && slices.Contains(n.Reads, table) {
+				files = append(files, " in "+file)
+			}
+		}
+	}
+	return strings.Join(files, ",")
 }

@@ -27,7 +27,7 @@ func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Reque
 	record := recordOf(request.Run, request.Options)
 	record.Blocks, record.Finished = request.Results, time.Now().UTC()
 	failure := firstFailure(p.Nodes, request.Results)
-	if failure == nil {
+	if failure == nil && len(request.Options.Select) == 0 {
 		failure = advance(ctx, folder, p.Nodes, request.Run.Marks, &record)
 	}
 	record.Status = schedule.Succeeded

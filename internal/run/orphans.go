@@ -36,8 +36,7 @@ func (r *Runner) formerWriters(ctx context.Context, log *delta.Table, snap *delt
 	// The newest commits tell, however many there have been.
 	const recent = 10
 	commits, err := log.Commits(ctx, max(last+1, snap.Version-recent), snap.Version)
-	changesRows := func(a delta.FileAction) bool { return a.DataChange }
-	if err != nil || slices.ContainsFunc(commits, func(c delta.Commit) bool { return slices.ContainsFunc(slices.Concat(c.Adds, c.Removes), changesRows) }) {
+	if err != nil || slices.ContainsFunc(commits, delta.Commit.ChangesData) {
 		return nil
 	}
 	return writers
@@ -54,11 +53,6 @@ func (r *Runner) mayWrite(ctx context.Context, pipeline string, log *delta.Table
 			return err != nil || written == log
 		})
 	}
-	folder := r.Lake.Folder(pipeline)
-	success, _, err := folder.LastSuccess(ctx)
-	if err != nil || success.Run == "" {
-		return true
-	}
-	record, err := folder.Run(ctx, success.Run)
-	return err != nil || record.Wrote(snap.Metadata.ID)
+	record, err := r.Lake.Folder(pipeline).LastSuccessfulRun(ctx)
+	return err != nil || record.ID == "" || record.Wrote(snap.Metadata.ID)
 }

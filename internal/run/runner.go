@@ -13,6 +13,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/duckdb"
 	"github.com/atlas/atlas/internal/lake"
@@ -53,7 +54,9 @@ type Runner struct {
 
 	catalog
 	// replay is set in a runner from Replaying.
-	replay    *schedule.Record
+	replay *schedule.Record
+	// preview is set in one from Previewing.
+	preview   *step.Preview
 	engine    *duckdb.Engine
 	clusters  *clusters
 	memory    *sharing
@@ -160,6 +163,13 @@ func (r *Runner) Replaying(ctx context.Context, record schedule.Record, open lak
 	return &again, err
 }
 
+// Previewing returns a runner that tries blocks for a diff, on a scratch lake. It needs no Close.
+func (r *Runner) Previewing(scratch *lake.Lake, preview *step.Preview) *Runner {
+	again := *r
+	again.Lake, again.preview = scratch, preview
+	return &again
+}
+
 // Folder returns the folder of one of the binary's pipelines.
 func (r *Runner) Folder(name string) (lake.Folder, error) {
 	if _, err := r.Find(name); err != nil {
@@ -190,7 +200,7 @@ func (r *Runner) dispatch(ctx context.Context, request schedule.Request, own *in
 	if request.Format > schedule.Format {
 		return schedule.Response{}, fault.Usage.Errorf("the step has format %d, and this Atlas knows only format %d: upgrade Atlas", request.Format, schedule.Format)
 	}
-	p, err := r.Find(request.Pipeline)
+	p, err := r.Selected(request.Pipeline, request.Options.Select)
 	if err != nil {
 		return schedule.Response{}, err
 	}

@@ -36,9 +36,16 @@ func (r *Runner) SourceLabel(ctx context.Context, p *Pipeline, o schedule.Option
 		return "", fault.Usage.Errorf("pipeline %s reads files: say where they are with --source", p.Name)
 	case !location.IsLocal(r.Lake.URI()):
 		return "", fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is for local lakes only", p.Name)
+	case r.branchOfBucket(ctx):
+		return "", fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is not for a branch of a lake in GCS", p.Name)
 	default:
 		return SampleSource, nil
 	}
+}
+
+func (r *Runner) branchOfBucket(ctx context.Context) bool {
+	b, _ := r.Lake.Branch(ctx) // Opening a table meets the same error.
+	return b != nil && location.InBucket(b.Base)
 }
 
 // sourceRoot returns the root of a block's files, unpacking the sample if that is the source.

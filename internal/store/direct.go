@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -107,4 +108,18 @@ func RemoveEmpty(s Store, top, name string) {
 			return
 		}
 	}
+}
+
+// Transfer gives another store an immutable object under the same name, unless it has one. Two folders of one disk share its bytes.
+func Transfer(ctx context.Context, from, to Store, name, scratch string) error {
+	spare := filepath.Join(scratch, "transfer-"+rand.Text())
+	defer os.Remove(spare)
+	path, err := Download(ctx, from, name, spare)
+	if err == nil {
+		err = Upload(ctx, to, name, path)
+	}
+	if errors.Is(err, ErrPrecondition) {
+		return nil
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
@@ -36,6 +37,23 @@ func (w *Workspace) Compare(ctx context.Context, columns schema.Schema, expected
 	if err != nil || d.Rows() == 0 {
 		return Comparison{}, err
 	}
+	missing, extra, err := w.unpaired(ctx, columns, d, tolerance)
+	c := Comparison{Missing: missing.Rows, Extra: extra.Rows}
+	if err != nil || c.Missing+c.Extra == 0 {
+		return c, err
+	}
+	sample := func(rows engine.Relation) ([][]*string, error) {
+		return engine.Sample(ctx, w.Session, fmt.Sprintf("%s%s LIMIT %d", rows.SQL, orderBy(names), comparisonSamples), comparisonSamples)
+	}
+	c.Columns = names
+	if c.MissingRows, err = sample(missing); err == nil {
+		c.ExtraRows, err = sample(extra)
+	}
+	return c, err
+}
+
+// unpaired evaluates the rows on either side of a change that have no equal on the other, within the tolerance.
+func (w *Workspace) unpaired(ctx context.Context, columns schema.Schema, d engine.Delta, tolerance float64) (added, removed engine.Relation, err error) {
 	// Rows that agree on the exact columns are paired in order of the others.
 	const place = schema.Reserved + "place"
 	var exact, inexact []string
@@ -56,23 +74,14 @@ func (w *Workspace) Compare(ctx context.Context, columns schema.Schema, expected
 	placed := func(rows string) string {
 		return fmt.Sprintf("SELECT *, row_number() OVER (%s) AS %s FROM (%s) AS t", window, place, rows)
 	}
-	unpaired := func(rows, others string) (int64, [][]*string, error) {
-		left, err := w.Session.Materialize(ctx, fmt.Sprintf("SELECT %s FROM (%s) AS a ANTI JOIN (%s) AS b ON %s",
-			sqltext.List(sqltext.Columns("a", names)), placed(rows), placed(others), strings.Join(conditions, " AND ")))
-		if err != nil {
-			return 0, nil, err
-		}
-		samples, err := engine.Sample(ctx, w.Session, fmt.Sprintf("%s%s LIMIT %d", left.SQL, orderBy(names), comparisonSamples), comparisonSamples)
-		return left.Rows, samples, err
+	without := func(rows, others engine.Relation) (engine.Relation, error) {
+		return w.Session.Materialize(ctx, fmt.Sprintf("SELECT %s FROM (%s) AS a ANTI JOIN (%s) AS b ON %s",
+			sqltext.List(sqltext.Columns("a", columns.Names())), placed(rows.SQL), placed(others.SQL), strings.Join(conditions, " AND ")))
 	}
-	var c Comparison
-	if c.Missing, c.MissingRows, err = unpaired(d.Added.SQL, d.Removed.SQL); err != nil {
-		return c, err
+	if added, err = without(d.Added, d.Removed); err == nil {
+		removed, err = without(d.Removed, d.Added)
 	}
-	if c.Extra, c.ExtraRows, err = unpaired(d.Removed.SQL, d.Added.SQL); c.Missing+c.Extra > 0 {
-		c.Columns = names
-	}
-	return c, err
+	return added, removed, err
 }
 
 func hasFloats(t schema.Type) bool { return t.Contains(schema.Float) || t.Contains(schema.Double) }
@@ -107,3 +116,11 @@ func near(a, b string, t schema.Type, tolerance float64, depth int) string {
 
 // DefaultTolerance is how far apart, relative to their size, two floating-point numbers may be and count as equal.
 const DefaultTolerance = 1e-9
+
+// CheckTolerance refuses a value of --tolerance that makes no sense.
+func CheckTolerance(tolerance float64) error {
+	if !(tolerance >= 0 && tolerance < 1) {
+		return fault.Usage.Errorf("--tolerance is %v, and must be at least 0 and below 1", tolerance)
+	}
+	return nil
+}

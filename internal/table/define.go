@@ -90,6 +90,9 @@ func shapeOf(decl pipeline.Table, base *delta.Snapshot, columns schema.Schema) (
 		}
 		s.rebuild = "the partition columns changed"
 	}
+	if err := s.describe(decl); err != nil {
+		return shape{}, err
+	}
 	return s, s.configure(decl, base)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -55,7 +56,12 @@ func New(c Config) (step.Task, error) {
 }
 
 func (t task) Spec() step.Spec {
-	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}}
+	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: t.goal}
+}
+
+func (t task) goal(_ pipeline.Table, inputs []*delta.Snapshot) (step.Goal, error) {
+	l, err := t.layoutOf(inputs[0].Schema, table.Key(inputs[0]))
+	return l.goal, err
 }
 
 // layout is what the block makes of an input's columns.

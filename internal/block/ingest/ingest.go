@@ -63,7 +63,7 @@ func New(c Config) (step.Task, error) {
 }
 
 func (t *task) Spec() step.Spec {
-	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot, Probe: t.probe}
+	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot, Probe: t.probe, Goal: step.Fixed(t.goal)}
 	if t.Quarantine != nil {
 		spec.Writes = append(spec.Writes, *t.Quarantine)
 	}
@@ -117,9 +117,13 @@ func (t *task) find(ctx context.Context, env *step.Env) (r *run, err error) {
 
 // look lists the source, and adds what the delivery says to what the positions do.
 func (r *run) look(ctx context.Context) error {
+	if err := r.checkPreviewable(); err != nil {
+		return err
+	}
 	if err := r.list(ctx); err != nil {
 		return err
 	}
+	r.noteOtherDelivery()
 	out, unfit := r.out, r.unfit
 	fresh := out.Stored == nil || out.Stored.Delivery.Digest != r.offered.digest()
 	if r.env.Options.Where != "" && fresh {
@@ -152,8 +156,16 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 		return err
 	}
 	defer r.record()
-	if !t.unlisted || r.out.Action != position.Skip {
+	if !t.unlisted && env.Preview == nil || r.out.Action != position.Skip {
 		if err := r.look(ctx); err != nil {
+			return err
+		}
+	}
+	for _, out := range r.outputs() {
+		if r.out.Action == position.Skip {
+			break
+		}
+		if err := out.Own(ctx); err != nil {
 			return err
 		}
 	}
@@ -263,8 +275,7 @@ func (r *run) commit(ctx context.Context, l load) error {
 
 func (r *run) commitUnfit(ctx context.Context, l load) error {
 	if r.env.Options.Where != "" {
-		r.unfit.Keep()
-		return nil
+		return r.unfit.Keep(ctx)
 	}
 	w, err := r.unfit.Writer(source.UnfitSchema)
 	if err != nil {

@@ -53,6 +53,9 @@ func (r *run) list(ctx context.Context) error {
 		}
 	}
 	objects, err := r.Source.List(ctx, r.source)
+	if err == nil {
+		objects, err = r.withoutArrivals(ctx, objects)
+	}
 	if err != nil {
 		return fmt.Errorf("table %s: %w", r.Into.Name, err)
 	}

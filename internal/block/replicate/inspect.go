@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/atlas/atlas/internal/base/fault"
@@ -34,6 +35,9 @@ func (t task) Verify(ctx context.Context, env *step.Env, tolerance float64) (fin
 		findings = []step.Finding{finding}
 		return err
 	})
+	if errors.Is(err, errBranch) {
+		return nil, nil
+	}
 	return findings, err
 }
 
@@ -100,6 +104,9 @@ func (t task) probe(ctx context.Context, env *step.Env) (found string, err error
 		found = target.Host() + " " + found
 		return nil
 	})
+	if errors.Is(err, errBranch) {
+		return err.Error(), nil
+	}
 	return found, err
 }
 

@@ -22,7 +22,10 @@ import (
 const (
 	upsert  = "upsert"
 	replace = "replace"
+	skipped = "skipped"
 )
+
+var errBranch = step.Fallbackf("a branch loads no sink")
 
 type task struct {
 	from    string
@@ -47,6 +50,9 @@ func (t task) Spec() step.Spec {
 
 // open connects to the target for the length of a call.
 func (t task) open(ctx context.Context, env *step.Env, work func(sink.Target) error) error {
+	if branch, err := env.Lake.Branch(ctx); branch != nil || err != nil {
+		return cmp.Or(err, errBranch)
+	}
 	target, err := t.sink.Open(ctx, sink.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec, t.from)})
 	if err != nil {
 		return err
@@ -57,7 +63,15 @@ func (t task) open(ctx context.Context, env *step.Env, work func(sink.Target) er
 }
 
 func (t task) Run(ctx context.Context, env *step.Env) error {
-	return inTurn(env.Input(t.from), func() error { return t.load(ctx, env) })
+	if env.Preview != nil {
+		return t.preview(ctx, env)
+	}
+	err := inTurn(env.Input(t.from), func() error { return t.load(ctx, env) })
+	if errors.Is(err, errBranch) {
+		env.Chose(skipped, err.Error())
+		return nil
+	}
+	return err
 }
 
 func (t task) load(ctx context.Context, env *step.Env) error {
@@ -67,9 +81,7 @@ func (t task) load(ctx context.Context, env *step.Env) error {
 		if err != nil {
 			return err
 		}
-		load, err := step.Prepare(env, &r.Decision,
-			func() (*sink.Load, error) { return &r.load, r.stageChanges(ctx) },
-			func() (*sink.Load, error) { return &r.load, r.stageAll(ctx) })
+		load, err := r.stage(ctx)
 		if err != nil || load == nil {
 			return err
 		}
@@ -100,6 +112,13 @@ type run struct {
 
 // unique reports whether the table was written with a key that makes the target's unique.
 func (r *run) unique() bool { return schema.Within(table.Key(r.input.Snapshot), r.load.Key) }
+
+// stage returns nil if there is nothing to load.
+func (r *run) stage(ctx context.Context) (*sink.Load, error) {
+	return step.Prepare(r.env, &r.Decision,
+		func() (*sink.Load, error) { return &r.load, r.stageChanges(ctx) },
+		func() (*sink.Load, error) { return &r.load, r.stageAll(ctx) })
+}
 
 func (r *run) stageAll(ctx context.Context) error {
 	r.env.Chose(replace, r.Reason)

@@ -11,12 +11,20 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-//go:embed page.html
-var pageSource string
+var (
+	//go:embed frame.html
+	frameSource string
+	//go:embed page.html
+	pageSource string
+)
 
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
-	"number": humanize.Comma, "percent": percent, "share": share, "moment": moment,
-}).Parse(pageSource))
+var pageTemplate = PageTemplate(pageSource)
+
+// PageTemplate parses a page that can use the templates "head", which has the style of all Atlas's pages, and "value".
+func PageTemplate(source string) *template.Template {
+	funcs := template.FuncMap{"number": humanize.Comma, "percent": percent, "share": share, "moment": moment}
+	return template.Must(template.New("page").Funcs(funcs).Parse(frameSource + source))
+}
 
 type page struct {
 	Report

@@ -102,6 +102,9 @@ func (t *Task) Run(ctx context.Context, env *step.Env) (report.Report, error) {
 	return quality, cmp.Or(err, failure)
 }
 
+// Judged reports whether a report from Run has the checks on rows too.
+func (t *Task) Judged(r report.Report) bool { return len(r.Checks) == len(t.whole)+len(t.rows) }
+
 func (t *Task) judgeRows(ctx context.Context, env *step.Env, quality *report.Report) error {
 	verdicts, err := t.judge.Whole(ctx, env)
 	if err == nil {

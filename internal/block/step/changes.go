@@ -93,9 +93,7 @@ func logged(ctx context.Context, env *Env, span Span) Inputs {
 		if since := span.Since[in.Ref.Name]; since < in.Ref.Version {
 			// Reading the changes meets the same error, and says what it means.
 			commits, _ := in.Table.Log.Commits(ctx, since+1, in.Ref.Version)
-			if slices.ContainsFunc(commits, func(c delta.Commit) bool {
-				return slices.ContainsFunc(slices.Concat(c.Adds, c.Removes), func(a delta.FileAction) bool { return a.DataChange })
-			}) {
+			if slices.ContainsFunc(commits, delta.Commit.ChangesData) {
 				counts.Changed = 1
 			}
 		}

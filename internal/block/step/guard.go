@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -74,7 +73,7 @@ func (g Guard) Check(env *Env, subject, table string, l Loss) (warning string, e
 	default:
 		return "", nil
 	}
-	return "", fault.Rejected.Errorf("%s: %s %s, so nothing was changed; if that is intended, run with --allow-shrink %s", subject, g.Cause, harm, table)
+	return "", env.Refuse(fmt.Sprintf("%s: %s %s", subject, g.Cause, harm), "; if that is intended, run with --allow-shrink "+table)
 }
 
 // OptionalGuard is the guard of a block that only warns unless it sets MaxLoss.

@@ -87,8 +87,28 @@ func (e *Env) Find(ctx context.Context, decl pipeline.Table) (*Output, error) {
 	return o, nil
 }
 
-// Output finds an output and decides what it needs.
+// Output finds an output and decides what it needs. Unless that is nothing, it can then be written.
 func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
+	o, err := e.decide(ctx, goal)
+	if err == nil && o.Action != position.Skip && !e.Planning {
+		err = o.Own(ctx)
+	}
+	return o, err
+}
+
+// Own readies the output for writing. A branch then has a copy of its own.
+func (o *Output) Own(ctx context.Context) error {
+	log, err := o.env.Lake.Own(ctx, o.decl.Name, o.Base, o.env.Scratch)
+	if err != nil || log == o.Table.Log {
+		return err
+	}
+	if o.Table.Log = log; o.Base != nil {
+		o.Base, err = log.At(ctx, o.Base.Version)
+	}
+	return err
+}
+
+func (e *Env) decide(ctx context.Context, goal Goal) (*Output, error) {
 	o, err := e.Find(ctx, goal.Table)
 	if err != nil {
 		return nil, err
@@ -96,6 +116,9 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 	o.Next = position.Position{
 		Definition: goal.Fingerprint(), Inputs: map[string]position.Input{},
 		Slice: slices.Compact(slices.Sorted(slices.Values(goal.Table.Slice.Values))),
+	}
+	if e.Preview != nil && o.Stored != nil && o.Stored.Clock != 0 {
+		e.Now = time.UnixMicro(o.Stored.Clock)
 	}
 	if now := goal.Clock.At(e.Now); !now.IsZero() {
 		o.Next.Clock = now.UnixMicro()
@@ -255,15 +278,32 @@ func (o *Output) Recompute(ctx context.Context, w *table.Writer, rows string, re
 	return w.Reconcile(ctx, rows, repeatable)
 }
 
-// Keep reports the output as it was found.
-func (o *Output) Keep() { o.report(o.Base, schedule.Output{}) }
+// Keep reports the output with the rows and the position that it was found with. Descriptions that it lacks get a commit of their own.
+func (o *Output) Keep(ctx context.Context) error {
+	if table.Described(o.decl, o.Base) {
+		o.report(o.Base, schedule.Output{})
+		return nil
+	}
+	if err := cmp.Or(o.env.CheckLatestRun(ctx), o.Own(ctx)); err != nil {
+		return err
+	}
+	pending, err := o.Nothing(ctx)
+	if err != nil {
+		return err
+	}
+	snap, err := pending.Commit(ctx, nil, "")
+	if err == nil {
+		o.env.Result.Note("the descriptions of %s were stored", o.decl.Name)
+		o.report(snap, schedule.Output{Committed: true})
+	}
+	return err
+}
 
 // Commit stores a change together with the next position, unless neither differs from what is stored.
 // For the nil change of an output that was skipped, it is Keep.
 func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if p == nil {
-		o.Keep()
-		return nil
+		return o.Keep(ctx)
 	}
 	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Stored.Same(o.Next) {
 		o.Next.Commit = o.Stored.Commit

@@ -33,8 +33,7 @@ func (o *Output) Confirm(ctx context.Context) error {
 	if commit := position.CommitTxn(o.env.Folder.Pipeline); now.Txns[commit] != o.Base.Txns[commit] {
 		return fault.Overtaken.Errorf("overtaken: another run of %s wrote %s meanwhile; run again", o.env.Folder.Pipeline, o.decl.Name)
 	}
-	o.Keep()
-	return nil
+	return o.Keep(ctx)
 }
 
 // Stamp identifies the commit of one of the input's versions, or returns "" if the log no longer has it.

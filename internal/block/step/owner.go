@@ -49,10 +49,10 @@ func NotOwned(table string, owner position.Owner, l *lake.Lake) error {
 	return fault.Usage.Errorf("table %s is written from %s, not from %s: give it another URI, or make it this lake's with run --takeover", table, other, l.URI())
 }
 
-// checkOwner refuses a table that another lake writes, unless the run takes it over. A replay writes nothing there.
+// checkOwner refuses a table that another lake writes, unless the run takes it over. A step on a copy writes nothing there.
 func (o *Output) checkOwner(ctx context.Context) error {
 	e := o.env
-	if e.Replay != nil || !e.Lake.IsExternal(o.decl.Name) {
+	if e.OnCopy() || !e.Lake.IsExternal(o.decl.Name) {
 		return nil
 	}
 	o.Next.Lake = e.Lake.URI()

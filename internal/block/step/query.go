@@ -78,7 +78,7 @@ func (q Query) Whole(ctx context.Context, env *Env) (string, []engine.Column, er
 	if q.HasTree() {
 		// Nesting would rename a duplicate column.
 		if columns, err = env.Session.Describe(ctx, q.SQL); err != nil {
-			return "", nil, unfit(ctx, err)
+			return "", nil, Unfit(ctx, err)
 		}
 	}
 	rows, err := env.Session.Adopt(ctx, q.SQL)
@@ -88,7 +88,8 @@ func (q Query) Whole(ctx context.Context, env *Env) (string, []engine.Column, er
 	return rows, columns, err
 }
 
-func unfit(ctx context.Context, err error) error {
+// Unfit blames a statement for an error in describing it, unless that says nothing of its SQL.
+func Unfit(ctx context.Context, err error) error {
 	if ctx.Err() != nil || errors.Is(err, engine.ErrOutOfMemory) || errors.Is(err, engine.ErrFile) {
 		return err
 	}
@@ -100,7 +101,7 @@ func unfit(ctx context.Context, err error) error {
 func (q Query) Analyze(ctx context.Context, env *Env, schemas map[string]schema.Schema) (*incremental.Plan, error) {
 	plan, err := q.Query.Analyze(ctx, env.Session, env.Parser, q.empty(env, schemas))
 	if err != nil {
-		return nil, unfit(ctx, err)
+		return nil, Unfit(ctx, err)
 	}
 	if env.Planning && env.Session.Traits().Remote {
 		if !q.HasTree() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/definition"
@@ -22,6 +23,15 @@ type Block interface {
 	// Compile checks the block's declaration, without touching the lake.
 	Compile(ctx context.Context, parser engine.Parser) (Task, error)
 }
+
+// Group is the value behind a pipeline.Block that stands for several.
+type Group struct {
+	Name   string
+	Blocks func() ([]Block, error)
+}
+
+// Kind implements definition.Block.
+func (g Group) Kind() string { return g.Name }
 
 // Task is a block that is ready to run.
 type Task interface {
@@ -40,7 +50,9 @@ type Task interface {
 // Spec is a block's place in the graph.
 type Spec struct {
 	// ID is the main output's name, or the sink's.
-	ID    string
+	ID string
+	// File is set if the block was read from one.
+	File  string
 	Reads []string
 	// Writes starts with the main output.
 	Writes     []pipeline.Table
@@ -51,9 +63,19 @@ type Spec struct {
 	Exclusive bool
 	// NeedsCluster is set if the embedded engine cannot run it.
 	NeedsCluster bool
+	// Goal returns that of one of Writes, given the inputs in the order of Reads. It is nil for a block without outputs.
+	Goal GoalOf
 	// Probe is nil unless the block depends on something outside the lake. It reaches that as a run would, changes
 	// nothing, and says in a few words what it found. The Env has no inputs. An error holds its remedy.
 	Probe func(ctx context.Context, env *Env) (string, error)
+}
+
+// GoalOf is the type of Spec.Goal.
+type GoalOf func(output pipeline.Table, inputs []*delta.Snapshot) (Goal, error)
+
+// Fixed is the Spec.Goal of a block whose goals follow from its declaration alone.
+func Fixed(goal func(output pipeline.Table) Goal) GoalOf {
+	return func(output pipeline.Table, _ []*delta.Snapshot) (Goal, error) { return goal(output), nil }
 }
 
 // ErrGone means that something which a recorded run read is no longer to be had.
@@ -96,6 +118,8 @@ type Env struct {
 	// Replay, if set, is the run to repeat. A task that reads more than its inputs must then read what that run did,
 	// or fail with ErrGone before it commits.
 	Replay *schedule.Record
+	// Preview is set in a diff.
+	Preview *Preview
 }
 
 // Input returns the input of that name, which must be one of Spec.Reads.

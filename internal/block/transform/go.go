@@ -73,7 +73,8 @@ func NewGo(c Go) (step.Task, error) {
 }
 
 func (t goTask) Spec() step.Spec {
-	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}}
+	goal := step.Fixed(func(pipeline.Table) step.Goal { return t.goal() })
+	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: goal}
 }
 
 func (t goTask) goal() step.Goal {

@@ -59,7 +59,8 @@ func NewSQL(ctx context.Context, parser engine.Parser, c SQL) (step.Task, error)
 }
 
 func (t sqlTask) Spec() step.Spec {
-	return step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == ""}
+	goal := step.Fixed(func(pipeline.Table) step.Goal { return t.goal() })
+	return step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == "", Goal: goal}
 }
 
 func (t sqlTask) goal() step.Goal {

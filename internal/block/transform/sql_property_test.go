@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,34 +20,25 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/pipeline"
 )
 
-func setting(t *testing.T, name string, fallback uint64) uint64 {
-	t.Helper()
-	if os.Getenv(name) == "" {
-		return fallback
-	}
-	value, err := strconv.ParseUint(os.Getenv(name), 10, 64)
-	require.NoError(t, err, name)
-	return value
-}
-
 // TestCDCEqualsBatch runs ATLAS_HISTORIES random histories, from the seed ATLAS_SEED on.
 func TestCDCEqualsBatch(t *testing.T) {
-	runHistories(t, schedule.DuckDB, setting(t, "ATLAS_SEED", 1), setting(t, "ATLAS_HISTORIES", 40))
+	runHistories(t, schedule.DuckDB, testenv.Number(t, "ATLAS_SEED", 1), testenv.Number(t, "ATLAS_HISTORIES", 40))
 }
 
 // TestCDCEqualsBatchOnSpark runs ATLAS_SPARK_HISTORIES of them. DuckDB edits the inputs, and says what the output must be.
 func TestCDCEqualsBatchOnSpark(t *testing.T) {
-	runHistories(t, sparktest.Address(t), setting(t, "ATLAS_SEED", 3), setting(t, "ATLAS_SPARK_HISTORIES", 3))
+	runHistories(t, sparktest.Address(t), testenv.Number(t, "ATLAS_SEED", 3), testenv.Number(t, "ATLAS_SPARK_HISTORIES", 3))
 }
 
 // TestGeneratedQueriesHaveOneAnswer gives the oracle the first rows of each history in two orders.
 func TestGeneratedQueriesHaveOneAnswer(t *testing.T) {
-	o, first := newOracle(t), setting(t, "ATLAS_SEED", 1)
+	o, first := newOracle(t), testenv.Number(t, "ATLAS_SEED", 1)
 	o.setClock(firstClock)
-	for seed := first; seed < first+setting(t, "ATLAS_HISTORIES", 40); seed++ {
+	for seed := first; seed < first+testenv.Number(t, "ATLAS_HISTORIES", 40); seed++ {
 		t.Run(fmt.Sprintf("seed %d", seed), func(t *testing.T) {
 			h := newHistory(t, o, schedule.DuckDB, seed)
 			var answers []answer

@@ -13,6 +13,7 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -78,7 +79,7 @@ func (l *tpcLake) change() {
 func (s tpcSuite) test(t *testing.T, scale float64, mayReconcile int) {
 	s.with(t, scale, "always", func(l *tpcLake) {
 		l.check(t)
-		for range setting(t, "ATLAS_TPC_ROUNDS", 1) {
+		for range testenv.Number(t, "ATLAS_TPC_ROUNDS", 1) {
 			l.change()
 			others := l.check(t)
 			t.Logf("round %d: %d of %d queries were not incremental\n%s", l.rounds, len(others), s.count, strings.Join(others, "\n"))

@@ -95,7 +95,7 @@ func (a *advancing) derive(ctx context.Context, d *incremental.Derivation, input
 	}
 	a.env.Chose(step.Derived(change, a.out.Reason))
 	a.env.Result.Keys, a.updates = change.Recomputed, change.State
-	if change.Built && a.env.Replay == nil {
+	if change.Built && !a.env.OnCopy() {
 		a.env.Result.Note("its state was built, which reads the inputs once; later runs read only what a change needs")
 	}
 	return pending, nil
@@ -114,9 +114,9 @@ func (a *advancing) apply(ctx context.Context, change incremental.Change, column
 	}
 }
 
-// saveState follows the output's commit. The rows are safe whatever happens to it. No run follows a replay.
+// saveState follows the output's commit. The rows are safe whatever happens to it.
 func (a *advancing) saveState(ctx context.Context) {
-	if a.state == nil || a.env.Replay != nil {
+	if a.state == nil || a.env.OnCopy() {
 		return
 	}
 	if err := a.state.Save(ctx, a.updates, a.out.Next); err != nil {

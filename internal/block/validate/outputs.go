@@ -164,5 +164,5 @@ func (r *run) checkLimits(ctx context.Context, quarantine *side) error {
 	if len(excesses) == 0 {
 		return nil
 	}
-	return fault.Rejected.Errorf("table %s: %s, so nothing was changed", r.From, strings.Join(excesses, "; "))
+	return r.env.Refuse(fmt.Sprintf("table %s: %s", r.From, strings.Join(excesses, "; ")), "")
 }

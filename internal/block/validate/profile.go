@@ -45,7 +45,7 @@ func profiles(ctx context.Context, env *step.Env, in *step.Input, count int64) (
 		for i, f := range some {
 			values := found[0][i*profileWidth:]
 			present := integer(*values[0])
-			p := report.Profile{Name: f.Name, Type: f.TypeName(), Nulls: count - present, Min: shown(env, f, values[2]), Max: shown(env, f, values[3])}
+			p := report.Profile{Name: f.Name, Type: f.TypeName(), Nulls: count - present, Min: report.Shown(f, values[2], env.Redact), Max: report.Shown(f, values[3], env.Redact)}
 			if values[1] != nil {
 				p.Distinct, p.Estimated = new(min(integer(*values[1]), present)), !exact
 			}
@@ -65,7 +65,7 @@ func profileItems(f schema.Field, exact bool) [profileWidth]string {
 	if exact {
 		distinct = "count(DISTINCT " + name + ")"
 	}
-	return [...]string{present, distinct, spelled(f, "min("+name+")"), spelled(f, "max("+name+")")}
+	return [...]string{present, distinct, report.Spelled(f, "min("+name+")"), report.Spelled(f, "max("+name+")")}
 }
 
 // integer reads a count that the engine has spelled.

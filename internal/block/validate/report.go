@@ -61,12 +61,14 @@ func (v *Verdicts) Fill(ctx context.Context, env *step.Env, r *report.Report) er
 }
 
 func (v *Verdicts) samples(ctx context.Context, env *step.Env, condition string) ([][]*string, error) {
-	items := sqltext.Map(v.columns, func(f schema.Field) string { return spelled(f, sqltext.Name(f.Name)) + " AS " + sqltext.Name(f.Name) })
+	items := sqltext.Map(v.columns, func(f schema.Field) string {
+		return report.Spelled(f, sqltext.Name(f.Name)) + " AS " + sqltext.Name(f.Name)
+	})
 	rows, err := engine.Sample(ctx, env.Session,
 		fmt.Sprintf("SELECT %s FROM (%s LIMIT %d) AS t", sqltext.List(items), v.where(condition), report.SampleRows), report.SampleRows)
 	for _, row := range rows {
 		for i, f := range v.columns {
-			row[i] = shown(env, f, row[i])
+			row[i] = report.Shown(f, row[i], env.Redact)
 		}
 	}
 	return rows, err

@@ -52,7 +52,7 @@ func New(ctx context.Context, parser engine.Parser, c Config) (step.Task, error)
 }
 
 func (t *task) Spec() step.Spec {
-	return step.Spec{ID: t.Into.Name, Reads: t.judge.Reads(), Writes: []pipeline.Table{t.Into, t.Quarantine}}
+	return step.Spec{ID: t.Into.Name, Reads: t.judge.Reads(), Writes: []pipeline.Table{t.Into, t.Quarantine}, Goal: step.Fixed(t.goal)}
 }
 
 func (t *task) goal(of pipeline.Table) step.Goal {
@@ -127,7 +127,7 @@ func (r *run) prepareBoth(ctx context.Context, curated, quarantine *side) error 
 	}
 	// The report is wanted most when the rows cannot be stored.
 	for _, v := range []*Verdicts{curated.verdicts, quarantine.verdicts} {
-		if v == nil || v.none() || ctx.Err() != nil {
+		if v == nil || v.none() || ctx.Err() != nil || r.env.Preview != nil {
 			continue
 		}
 		err := r.report(ctx, v, failure)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -125,9 +126,27 @@ func (s *session) Describe(ctx context.Context, query string) ([]engine.Column, 
 	})
 	if err != nil {
 		// The query may be a user's, and only a statement of its own has an error that quotes the line.
-		err = cmp.Or(s.exec(ctx, "DESCRIBE\n"+query), err)
+		err = cmp.Or(s.with(ctx, func(conn *sql.Conn) error {
+			_, err := conn.ExecContext(ctx, "DESCRIBE\n"+query)
+			return onLine(err, explain(ctx, err))
+		}), err)
 	}
 	return columns, err
+}
+
+var quotedLine = regexp.MustCompile(`(?s)^(.*?)\n\nLINE (\d+):`)
+
+// onLine gives the explained error of a DESCRIBE the line of the query that DuckDB's own names.
+func onLine(raw, explained error) error {
+	if _, classed := errors.AsType[classified](explained); raw == nil || classed {
+		return explained
+	}
+	match := quotedLine.FindStringSubmatch(raw.Error())
+	if match == nil || !strings.HasPrefix(explained.Error(), match[1]) {
+		return explained
+	}
+	line, _ := strconv.Atoi(match[2])
+	return &engine.LineError{Line: line - 1, Problem: match[1], Message: explained.Error()}
 }
 
 func (s *session) Query(ctx context.Context, query string, row func([]*string) error) error {

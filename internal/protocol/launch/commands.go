@@ -50,6 +50,14 @@ func (l Line) Switch(flag string, on bool) Line {
 	return l.Text(flag, "true")
 }
 
+// Print adds, if it is on, a flag that takes a file, with standard output as that.
+func (l Line) Print(flag string, on bool) Line {
+	if !on {
+		return l
+	}
+	return l.Text(flag, "-")
+}
+
 // Number adds a flag, unless its value is zero.
 func (l Line) Number(flag string, value int) Line {
 	if value == 0 {
@@ -92,14 +100,14 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 			return Exit{}, fault.Usage.Errorf("%s cannot be part of the command line: it is an argument of the function", flag)
 		}
 	}
-	p := Process{Title: "atlas " + c.Line[0], Google: true, Source: s.config.SourceDir, Volumes: s.volumes, Files: c.Files}
+	p := Process{Title: "atlas " + c.Line[0], Google: true, Source: s.config.SourceDir, Trials: s.trials(), Files: c.Files}
 	places := Line{}.Text("lake", s.lake).Text("source", s.source)
 	if c.Keep != "" {
-		volume, folder, ok := s.trial(c.Keep)
-		if !ok || slices.Contains(s.volumes, volume) {
+		folder, ok := s.trial(c.Keep)
+		if !ok || folder == s.lake {
 			return Exit{}, fault.Usage.Errorf("--keep is %q, and must be a new lake cache://NAME", c.Keep)
 		}
-		p.Volumes, places = append(slices.Clone(s.volumes), volume), places.Text("keep", folder)
+		p.Trials, places = true, places.Text("keep", folder)
 	}
 	p.Args = slices.Concat(c.Line[:end], places, c.Line[end:])
 	if c.Reach != Lake && len(s.config.Secrets) > 0 {
@@ -127,5 +135,5 @@ func RunLine(o schedule.Options) Line {
 	return Line{"run"}.Switch("batch", o.Batch).Text("where", o.Where).Switch("dry-run", o.DryRun).
 		Switch("downstream", o.Downstream).List("allow-shrink", o.AllowShrink).List("skip-file", o.SkipFiles).
 		Switch("takeover", o.Takeover).Text("wait", o.Wait).Number("parallel", o.Parallel).Text("memory", o.Memory).
-		List("engine", o.Engines)
+		List("engine", o.Engines).List("select", o.Select).Text("base", o.Base)
 }

@@ -22,7 +22,7 @@ import (
 const (
 	// SourceDir holds the source, if that is a folder.
 	SourceDir = "/source"
-	// VolumesDir holds a folder for each of Process.Volumes, which outlasts the process.
+	// VolumesDir holds the project's trial lakes, and outlasts the process.
 	VolumesDir = "/volumes"
 	// WorkDir is where a process starts. It is empty.
 	WorkDir = "/out"
@@ -41,9 +41,8 @@ type Process struct {
 	Stdin string
 	// Secrets names the secrets to put in its environment.
 	Secrets []string
-	// Google gives it the Google credentials, and Source the source folder.
-	Google, Source bool
-	Volumes        []string
+	// Google gives it the Google credentials, Source the source folder, and Trials VolumesDir.
+	Google, Source, Trials bool
 	// Files asks for what it leaves in WorkDir.
 	Files bool
 }
@@ -92,7 +91,6 @@ type Session struct {
 	graph  *schedule.Graph
 	// lake and source are as the processes see them.
 	lake, source string
-	volumes      []string
 }
 
 // New checks the lake and the source. It starts nothing.
@@ -100,12 +98,12 @@ func New(c Config) (*Session, error) {
 	c.Lake = cmp.Or(c.Lake, TrialLake)
 	s := &Session{config: c, lake: c.Lake, source: c.Source}
 	if !location.InBucket(c.Lake) {
-		volume, folder, ok := s.trial(c.Lake)
+		folder, ok := s.trial(c.Lake)
 		if !ok {
 			return nil, fault.Usage.Errorf("--lake is %q, and a container cannot write there: give gs://bucket/prefix, "+
 				`or cache://NAME (lower-case letters, digits, "_" and "-") for trying things out`, c.Lake)
 		}
-		s.lake, s.volumes = folder, []string{volume}
+		s.lake = folder
 	}
 	switch {
 	case c.SourceDir && c.Source != "":
@@ -117,7 +115,7 @@ func New(c Config) (*Session, error) {
 			"give any other folder as --source-dir", c.Source)
 	}
 	if uri := cmp.Or(bucket(c.Lake), bucket(c.Source)); uri != "" && !c.Google {
-		return nil, fault.Usage.Errorf("%s needs --google-credentials or --gcs-emulator, before the function's name", uri)
+		return nil, needsGoogle(uri)
 	}
 	return s, nil
 }
@@ -130,9 +128,30 @@ func bucket(uri string) string {
 }
 
 // trial finds the lake cache://NAME.
-func (s *Session) trial(uri string) (volume, folder string, ok bool) {
-	scheme, volume := location.Cut(uri)
-	return volume, path.Join(s.config.Root+VolumesDir, volume, "lake"), scheme == location.Volume && volumeName.MatchString(volume)
+func (s *Session) trial(uri string) (folder string, ok bool) {
+	scheme, name := location.Cut(uri)
+	return path.Join(s.config.Root+VolumesDir, name, "lake"), scheme == location.Volume && volumeName.MatchString(name)
+}
+
+func (s *Session) trials() bool { return !location.InBucket(s.lake) }
+
+// base returns the value of --base as the processes see it.
+func (s *Session) base(uri string) (string, error) {
+	switch folder, ok := s.trial(uri); {
+	case uri == "":
+		return "", nil
+	case location.InBucket(uri) && !s.config.Google:
+		return "", needsGoogle(uri)
+	case location.InBucket(uri):
+		return uri, nil
+	case ok && s.trials():
+		return folder, nil
+	}
+	return "", fault.Usage.Errorf("--base is %q, and must be gs://bucket/prefix, or cache://NAME if --lake is such a lake too", uri)
+}
+
+func needsGoogle(uri string) error {
+	return fault.Usage.Errorf("%s needs --google-credentials or --gcs-emulator, before the function's name", uri)
 }
 
 // Graph asks the binary for its pipelines, once, and checks the host's secrets against them.

@@ -86,7 +86,10 @@ func (s *Session) Run(ctx context.Context, names []string, o schedule.Options) O
 	return outcome
 }
 
-func (s *Session) walk(ctx context.Context, names []string, o schedule.Options) (schedule.Summary, error) {
+func (s *Session) walk(ctx context.Context, names []string, o schedule.Options) (_ schedule.Summary, err error) {
+	if o.Base, err = s.base(o.Base); err != nil {
+		return schedule.Summary{}, err
+	}
 	if o.DryRun {
 		return s.dryRun(ctx, names, o)
 	}

@@ -54,7 +54,8 @@ func (e executor) process(request schedule.Request) (Process, error) {
 	}
 	p := Process{
 		Title: fmt.Sprint(request.Step, " ", request.Pipeline), Args: []string{"step"}, Stdin: string(stdin),
-		Google: location.InBucket(e.lake), Volumes: e.volumes,
+		// Only a run that has begun knows whether its lake is a branch of one in a bucket.
+		Google: location.InBucket(e.lake) || request.Step == schedule.Begin || request.Run != nil && location.InBucket(request.Run.Base), Trials: e.trials(),
 	}
 	for _, owner := range e.pipelines.Pipelines {
 		for _, n := range owner.Blocks {
@@ -64,9 +65,7 @@ func (e executor) process(request schedule.Request) (Process, error) {
 				p.Title, p.Secrets = n.Kind+" "+n.ID, e.held(n.Secrets)
 				p.Google = p.Google || n.Google
 			case request.Step == schedule.Begin && (own || slices.Contains(request.Later, owner.Name)):
-				// It looks for the sources, and pins inputs that may lie in other buckets.
-				pins := slices.ContainsFunc(n.Reads, func(table string) bool { return slices.Contains(owner.Inputs(), table) })
-				p.Google = p.Google || n.Google && pins
+				// It looks for the sources.
 			default:
 				continue
 			}

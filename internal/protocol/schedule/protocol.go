@@ -22,7 +22,11 @@ type Options struct {
 	Where  string `json:"where,omitempty"`
 	DryRun bool   `json:"dry_run,omitempty"`
 	Lake   string `json:"lake,omitempty"`
+	// Base is the lake that Lake is to be a branch of.
+	Base   string `json:"base,omitempty"`
 	Source string `json:"source,omitempty"`
+	// Select holds the values of --select. A run of only some blocks leaves the bookmarks alone.
+	Select []string `json:"select,omitempty"`
 	// Memory is a size such as "2GB".
 	Memory string `json:"memory,omitempty"`
 	// Engines holds the values of --engine.
@@ -128,10 +132,12 @@ type Lease struct {
 
 // Header identifies a run.
 type Header struct {
-	ID       string    `json:"id"`
-	Pipeline string    `json:"pipeline"`
-	Mode     string    `json:"mode"`
-	Lake     string    `json:"lake"`
+	ID       string `json:"id"`
+	Pipeline string `json:"pipeline"`
+	Mode     string `json:"mode"`
+	Lake     string `json:"lake"`
+	// Base is set if the lake is a branch.
+	Base     string    `json:"base,omitempty"`
 	Source   string    `json:"source,omitempty"`
 	Revision string    `json:"revision"`
 	Started  time.Time `json:"started"`

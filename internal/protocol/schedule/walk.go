@@ -44,6 +44,10 @@ func (Silent) Finished(Record) {}
 // What depends on a failure is skipped; the rest goes on. A paused pipeline holds up none of those asked for,
 // and sets off no others. The error is for a walk that could not start.
 func Walk(ctx context.Context, g Graph, names []string, o Options, executor Executor, observer Observer) (Summary, error) {
+	if _, err := g.Part(names, o.Select); err != nil {
+		return Summary{}, err
+	}
+	g, _ = g.Choose(o.Select)
 	jobs, err := g.jobs(names, o)
 	if err != nil {
 		return Summary{}, err
@@ -95,9 +99,6 @@ type job struct {
 }
 
 func (g Graph) jobs(names []string, o Options) ([]job, error) {
-	if _, err := g.Select(names); err != nil {
-		return nil, err
-	}
 	if o.Where != "" && !o.Batch {
 		return nil, fault.Usage.Errorf("--where chooses partitions to overwrite, so it needs --batch")
 	}

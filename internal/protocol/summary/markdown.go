@@ -16,13 +16,13 @@ const maxFenced = 64 << 10
 // Text from data stands only in code elements and fenced blocks, where it cannot become markup, a link or a mention.
 func Markdown(w io.Writer, r schedule.Record, replay string) {
 	if r.ID == "" {
-		fmt.Fprintf(w, "<h2>%s did not start</h2>\n\n", code(r.Pipeline))
-		fence(w, "text", whyNotStarted(r))
+		fmt.Fprintf(w, "<h2>%s did not start</h2>\n\n", Code(r.Pipeline))
+		Fence(w, "text", whyNotStarted(r))
 		return
 	}
 	fmt.Fprintf(w, "<h2>%s</h2>\n\n<table>\n", html.EscapeString(Line(Outcome(r))))
 	for _, f := range Facts(r) {
-		fmt.Fprintf(w, "<tr><th align=\"left\">%s</th><td>%s</td></tr>\n", f.Name, code(f.Value))
+		fmt.Fprintf(w, "<tr><th align=\"left\">%s</th><td>%s</td></tr>\n", f.Name, Code(f.Value))
 	}
 	fmt.Fprint(w, "</table>\n\n<table>\n<tr>")
 	for _, heading := range Headings {
@@ -33,7 +33,7 @@ func Markdown(w io.Writer, r schedule.Record, replay string) {
 		fmt.Fprint(w, "<tr>")
 		for i, cell := range Cells(b) {
 			if i < 2 {
-				fmt.Fprintf(w, "<td>%s</td>", code(cell))
+				fmt.Fprintf(w, "<td>%s</td>", Code(cell))
 			} else {
 				fmt.Fprintf(w, "<td align=\"right\">%s</td>", html.EscapeString(cell))
 			}
@@ -42,12 +42,12 @@ func Markdown(w io.Writer, r schedule.Record, replay string) {
 	}
 	fmt.Fprint(w, "</table>\n\n")
 	if r.Error != nil {
-		fence(w, "text", r.Error.Message)
+		Fence(w, "text", r.Error.Message)
 	}
-	fence(w, "text", strings.Join(Remarks(r), "\n"))
+	Fence(w, "text", strings.Join(Remarks(r), "\n"))
 	if replay != "" {
 		fmt.Fprint(w, "To repeat this run with read access only:\n\n")
-		fence(w, "sh", replay)
+		Fence(w, "sh", replay)
 	}
 }
 
@@ -57,15 +57,15 @@ func MarkdownCommand(w io.Writer, command string, exitCode int, output string) {
 	if exitCode != 0 {
 		outcome = fmt.Sprint("failed with exit code ", exitCode)
 	}
-	fmt.Fprintf(w, "<h2>%s %s</h2>\n\n", code(command), outcome)
-	fence(w, "text", output)
+	fmt.Fprintf(w, "<h2>%s %s</h2>\n\n", Code(command), outcome)
+	Fence(w, "text", output)
 }
 
-// code stays on one line, because a blank line would end the HTML block and let Markdown in.
-func code(text string) string { return "<code>" + html.EscapeString(Line(text)) + "</code>" }
+// Code returns an HTML code element. It stays on one line, because a blank line would end the HTML block and let Markdown in.
+func Code(text string) string { return "<code>" + html.EscapeString(Line(text)) + "</code>" }
 
-// fence writes text between fences longer than any run of backticks in it.
-func fence(w io.Writer, language, text string) {
+// Fence writes text between fences longer than any run of backticks in it.
+func Fence(w io.Writer, language, text string) {
 	if text = strings.TrimRight(text, "\n"); text == "" {
 		return
 	}

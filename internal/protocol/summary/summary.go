@@ -71,6 +71,12 @@ func Facts(r schedule.Record) []Fact {
 		{"run", r.ID + " of " + r.Pipeline}, {"mode", mode}, {"lake", r.Lake}, {"source", cmp.Or(r.Source, "none")},
 		{"replica", cmp.Or(strings.Join(replicas, ", "), "none")}, {"revision", r.Revision},
 	}
+	if r.Base != "" {
+		facts = slices.Insert(facts, 3, Fact{"branch of", r.Base})
+	}
+	if len(r.Options.Select) > 0 {
+		facts = append(facts, Fact{"selected", strings.Join(r.Options.Select, ", ")})
+	}
 	if len(r.Options.Engines) > 0 {
 		facts = append(facts, Fact{"engine", strings.Join(r.Options.Engines, ", ")})
 	}
@@ -140,6 +146,8 @@ func Outcome(r schedule.Record) string {
 	switch {
 	case r.Options.DryRun:
 		outcome += "; nothing was committed"
+	case r.Status == schedule.Succeeded && len(r.Options.Select) > 0:
+		outcome += "; the bookmarks wait for a run of all its blocks"
 	case r.Status == schedule.Failed && r.Bookmarks == nil:
 		outcome += "; the next run goes on from where each block got to"
 	}

@@ -13,9 +13,12 @@ import (
 // CheckOwned keeps a copy of a lake from changing an output outside it, or deleting what the original still needs of one.
 // A table passes if no pipeline of the binary writes it, or if one may write its slice from this lake.
 func CheckOwned(ctx context.Context, r *run.Runner, log *delta.Table) (refusal error) {
+	if branch, err := r.Lake.Branch(ctx); branch != nil || err != nil {
+		return err
+	}
 	for _, p := range r.Pipelines {
 		for _, decl := range slices.Concat(p.Writes...) {
-			if !r.Lake.IsExternal(decl.Name) {
+			if decl.URI == "" {
 				continue
 			}
 			declared, err := r.Lake.Table(ctx, decl.Name)

@@ -18,7 +18,9 @@ import (
 
 // LakeStatus is what `atlas status --json` prints.
 type LakeStatus struct {
-	Lake      string           `json:"lake"`
+	Lake string `json:"lake"`
+	// Base is set if the lake is a branch.
+	Base      string           `json:"base,omitempty"`
 	Pipelines []PipelineStatus `json:"pipelines"`
 }
 
@@ -61,6 +63,13 @@ func Status(ctx context.Context, r *run.Runner, names []string) (LakeStatus, err
 		return LakeStatus{}, err
 	}
 	status := LakeStatus{Lake: r.Lake.URI()}
+	branch, err := r.Lake.Branch(ctx)
+	if err != nil {
+		return LakeStatus{}, err
+	}
+	if branch != nil {
+		status.Base = branch.Base
+	}
 	for _, p := range pipelines {
 		one, err := pipelineStatus(ctx, r, p)
 		if err != nil {

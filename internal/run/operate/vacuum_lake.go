@@ -66,6 +66,9 @@ func VacuumLake(ctx context.Context, r *run.Runner, o VacuumOptions, keepRuns ti
 	var failures []error
 	for _, name := range slices.Compact(tables) {
 		done := TableVacuumed{Name: name}
+		if inherits, _ := r.Lake.Inherits(ctx, name); inherits {
+			continue
+		}
 		log, err := r.Lake.Table(ctx, name)
 		if err == nil {
 			err = CheckOwned(ctx, r, log)

@@ -8,6 +8,7 @@ import (
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/table"
 )
 
 // Verification is what `atlas verify --json` prints.
@@ -39,8 +40,8 @@ func (v Verification) Err() error {
 // Verify computes the outputs of the named pipelines, or all, again and compares. It writes nothing to the lake.
 func Verify(ctx context.Context, r *run.Runner, names []string, o schedule.Options, tolerance float64) (Verification, error) {
 	v := Verification{Findings: []Finding{}}
-	if !(tolerance >= 0 && tolerance < 1) {
-		return v, fault.Usage.Errorf("--tolerance is %v, and must be at least 0 and below 1", tolerance)
+	if err := table.CheckTolerance(tolerance); err != nil {
+		return v, err
 	}
 	pipelines, err := r.Graph.Select(names)
 	if err != nil {

@@ -27,13 +27,9 @@ func compareRows(ctx context.Context, ws *table.Workspace, decl pipeline.Table, 
 	}
 	var sides [2]string
 	for i, v := range []Version{recorded, replayed} {
-		rows, err := ws.Open(decl.Name, v.Log).Rows(ctx, v.Snapshot)
-		if err != nil {
+		var err error
+		if sides[i], err = sliceRows(ctx, ws, decl, v); err != nil {
 			return "", err
-		}
-		if sides[i] = rows; decl.Slice.Column != "" {
-			sides[i] = fmt.Sprintf("SELECT * FROM (%s) AS t WHERE CAST(%s AS STRING) IN (%s)",
-				rows, sqltext.Name(decl.Slice.Column), sqltext.List(sqltext.Map(decl.Slice.Values, sqltext.Text)))
 		}
 	}
 	c, err := ws.Compare(ctx, columns, sides[0], sides[1], table.DefaultTolerance)
@@ -51,6 +47,15 @@ func compareRows(ctx context.Context, ws *table.Workspace, decl pipeline.Table, 
 		return "", nil
 	}
 	return "of its rows, " + strings.Join(parts, ", and "), nil
+}
+
+// sliceRows selects the rows of a version that a declaration owns.
+func sliceRows(ctx context.Context, ws *table.Workspace, decl pipeline.Table, v Version) (string, error) {
+	rows, err := ws.Open(decl.Name, v.Log).Rows(ctx, v.Snapshot)
+	if decl.Slice.Column == "" {
+		return rows, err
+	}
+	return sqltext.Where(rows, fmt.Sprintf("CAST(%s AS STRING) IN (%s)", sqltext.Name(decl.Slice.Column), sqltext.List(sqltext.Map(decl.Slice.Values, sqltext.Text)))), err
 }
 
 // versionBefore returns a table's last version before a time, by its log's timestamps, or -1 if it had none.

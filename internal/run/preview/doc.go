@@ -1,3 +1,3 @@
-// Package preview runs blocks on a lake that it only reads. A replay shows the lake as a recorded run found it,
-// keeps what is written apart, and compares the outcome with the record.
+// Package preview works on a lake that it only reads. A replay repeats a recorded run, a diff tries other code,
+// and a query asks the tables a question. What they write stays in a scratch folder.
 package preview

@@ -30,7 +30,7 @@ func checkKeep(ctx context.Context, dir, lake string) (string, error) {
 	}
 	dir = s.URI()
 	if location.Same(lake, dir) || location.Within(lake, dir) {
-		return "", fault.Usage.Errorf("--keep: %s lies in the lake, which a replay leaves alone: name a folder elsewhere", dir)
+		return "", fault.Usage.Errorf("--keep: %s lies in the lake, which is only read: name a folder elsewhere", dir)
 	}
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", fault.Usage.Errorf("--keep: %s is in use: name a new or empty folder", dir)
@@ -55,7 +55,7 @@ func (p *Past) keepTable(ctx context.Context, table store.Store, dir string) err
 			}
 		}
 	}
-	entries, err := table.List(ctx, store.Range{Prefix: logFolder})
+	entries, err := table.List(ctx, store.Range{Prefix: "_delta_log/"})
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (p *Past) keepUsed(ctx context.Context, s store.Store, dir string) error {
 func (p *Past) keep(ctx context.Context, s store.Store, dir string, names map[string]bool) error {
 	p.mutex.Lock()
 	for uri := range p.used {
-		if name, ok := strings.CutPrefix(uri, uriOf(s, "")); ok && !names[name] {
+		if name, ok := strings.CutPrefix(uri, store.URIOf(s, "")); ok && !names[name] {
 			names[name] = false
 		}
 	}

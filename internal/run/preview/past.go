@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
+	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/local"
@@ -49,75 +46,28 @@ func (p *Past) Of(s store.Store) store.Store {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.stores[s.URI()] == nil {
-		p.stores[s.URI()] = tracked{local.Overlay(view{s, p}, filepath.Join(p.scratch, strconv.Itoa(len(p.stores)))), s, p}
+		hides := func(name string) bool { return p.hides(store.URIOf(s, name)) }
+		p.stores[s.URI()] = tracked{overlay(s, hides, filepath.Join(p.scratch, strconv.Itoa(len(p.stores)))), s, p}
 	}
 	return p.stores[s.URI()]
 }
 
-const logFolder = "_delta_log/"
-
-// versioned matches the commits, checkpoints and checksums of a log. A compacted range has its end last.
-var versioned = regexp.MustCompile(`^(?:\d{20}\.)?(\d{20})\.`)
-
-func uriOf(s store.Store, name string) string { return strings.TrimSuffix(s.URI(), "/") + "/" + name }
-
 func (p *Past) hides(uri string) bool {
-	at := strings.LastIndex(uri, "/"+logFolder)
-	if at < 0 {
+	table, name, inLog := delta.SplitLog(uri)
+	if !inLog {
 		// A later success would make the replay count as overtaken.
 		return lake.IsLastSuccess(uri)
 	}
 	p.mutex.Lock()
-	end, ended := p.ends[uri[:at]]
-	p.mutex.Unlock()
-	name := uri[at+1+len(logFolder):]
-	if match := versioned.FindStringSubmatch(name); match != nil {
-		version, err := strconv.ParseInt(match[1], 10, 64)
-		return ended && (err != nil || version > end)
-	}
-	return ended && name == "_last_checkpoint"
+	defer p.mutex.Unlock()
+	end, ended := p.ends[table]
+	return ended && delta.Beyond(name, end)
 }
 
-var errReadOnly = errors.New("a replay does not write to the lake")
-
-// view is a store without the objects that a Past hides.
-type view struct {
-	base store.Store
-	past *Past
+// overlay returns a store that reads another, less what is hidden, and keeps its own writes in a folder.
+func overlay(s store.Store, hides func(name string) bool, dir string) store.Store {
+	return local.Overlay(store.View{Base: s, Hides: hides, Refusal: errors.New("a preview does not write to the lake")}, dir)
 }
-
-func (v view) URI() string { return v.base.URI() }
-
-func (v view) Get(ctx context.Context, name string, at store.Generation) (io.ReadCloser, store.Info, error) {
-	if uri := uriOf(v, name); v.past.hides(uri) {
-		return nil, store.Info{}, fmt.Errorf("reading %s: %w", uri, store.ErrNotFound)
-	}
-	return v.base.Get(ctx, name, at)
-}
-
-func (v view) ReadSpan(ctx context.Context, name string, span store.Span) ([]byte, int64, error) {
-	if uri := uriOf(v, name); v.past.hides(uri) {
-		return nil, 0, fmt.Errorf("reading %s: %w", uri, store.ErrNotFound)
-	}
-	return store.ReadSpan(ctx, v.base, name, span)
-}
-
-func (v view) List(ctx context.Context, r store.Range) ([]store.Info, error) {
-	infos, err := v.base.List(ctx, r)
-	return slices.DeleteFunc(infos, func(i store.Info) bool { return v.past.hides(uriOf(v, i.Name)) }), err
-}
-
-func (v view) Locate(ctx context.Context, name string) (string, error) {
-	return store.Locate(ctx, v.base, name)
-}
-
-func (view) Put(context.Context, string, io.ReadSeeker, store.Generation) (store.Info, error) {
-	return store.Info{}, errReadOnly
-}
-
-func (view) Upload(context.Context, string, string) error { return errReadOnly }
-
-func (view) Delete(context.Context, string, store.Generation) error { return errReadOnly }
 
 // tracked notes which objects are used, so that those can be kept.
 type tracked struct {
@@ -130,7 +80,7 @@ type tracked struct {
 func (t tracked) use(name string) {
 	t.past.mutex.Lock()
 	defer t.past.mutex.Unlock()
-	t.past.used[uriOf(t, name)] = true
+	t.past.used[store.URIOf(t, name)] = true
 }
 
 func (t tracked) Get(ctx context.Context, name string, at store.Generation) (io.ReadCloser, store.Info, error) {
@@ -146,7 +96,7 @@ func (t tracked) ReadSpan(ctx context.Context, name string, span store.Span) ([]
 func (t tracked) Put(ctx context.Context, name string, content io.ReadSeeker, expect store.Generation) (store.Info, error) {
 	t.use(name)
 	info, err := t.Store.Put(ctx, name, content, expect)
-	if err != nil || !strings.Contains("/"+name, "/"+logFolder) {
+	if _, _, inLog := delta.SplitLog(name); err != nil || !inLog {
 		return info, err
 	}
 	return t.backdate(ctx, name, info)

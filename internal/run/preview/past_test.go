@@ -32,6 +32,6 @@ func TestAReplayReadsPartsOfObjectsAndNotesTheirUse(t *testing.T) {
 		spans, err := c.Read(t.Context(), past.Of(spansOnly{s}), cache.Piece{Name: "digits", Size: 10, Spans: []store.Span{{Offset: 7, Length: 2}}})
 		require.NoError(t, err)
 		require.Equal(t, "78", string(spans[0]))
-		require.True(t, past.used[uriOf(s, "digits")], "cached: %t", cached)
+		require.True(t, past.used[store.URIOf(s, "digits")], "cached: %t", cached)
 	}
 }

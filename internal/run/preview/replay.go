@@ -129,7 +129,9 @@ func warnings(record schedule.Record, revision string) []string {
 
 func newReplayer(ctx context.Context, r *run.Runner, record schedule.Record, source, dir string) (_ *replayer, err error) {
 	p := &replayer{Runner: r, past: newPast(dir), record: record, options: record.Options, refs: map[string]pipeline.Ref{}}
-	p.pipeline = r.Pipelines[record.Pipeline]
+	if p.pipeline, err = r.Selected(record.Pipeline, record.Options.Select); err != nil {
+		return nil, err
+	}
 	// A cluster would write to the lake.
 	p.options.Engines = []string{schedule.DuckDB}
 	// The options hold the source as it was typed, which may be relative to another folder.

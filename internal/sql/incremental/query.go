@@ -48,7 +48,7 @@ func Parse(ctx context.Context, parser engine.Parser, statement string, from []s
 			if name := ref.Text("table_name"); strings.ContainsAny(name, "./") {
 				err = fmt.Errorf("%q is quoted as one name: write a table as layer.name, and read a file with Ingest", name)
 			}
-			q.Tables = append(q.Tables, tableName(ref))
+			q.Tables = append(q.Tables, ref.TableName())
 		})
 	}
 	slices.Sort(q.Tables)
@@ -82,15 +82,11 @@ func PredicateColumns(ctx context.Context, parser engine.Parser, predicate strin
 	return columns, nil
 }
 
-func tableName(ref *tree.Node) string {
-	return strings.ToLower(strings.Join(ref.Texts("qualified_name", "path"), "."))
-}
-
 // visitTables calls visit for every table reference, with the definition of the CTE that it names, if it names one.
 // A CTE's own references are visited before any reference to it.
 func visitTables(n *tree.Node, ctes map[string]*tree.Node, visit func(ref, cte *tree.Node)) {
 	if n.IsTable() {
-		visit(n, ctes[strings.TrimPrefix(tableName(n), "recurring.")])
+		visit(n, ctes[strings.TrimPrefix(n.TableName(), "recurring.")])
 		return
 	}
 	with := func(name string, definition *tree.Node) {

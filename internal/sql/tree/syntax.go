@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,13 +31,38 @@ func Parse(ctx context.Context, parser engine.Parser, statement string) (*Node, 
 		return nil, err
 	case root.True("error") && root.Text("error_type") == "parser":
 		at, _ := strconv.Atoi(root.Text("position"))
-		return nil, fmt.Errorf("%s, on line %d", root.Text("error_message"), 1+strings.Count(statement[:min(at, len(statement))], "\n"))
+		problem, line := root.Text("error_message"), 1+strings.Count(statement[:min(at, len(statement))], "\n")
+		return nil, &engine.LineError{Line: line, Problem: problem, Message: fmt.Sprintf("%s, on line %d", problem, line)}
 	case root.True("error"):
 		return nil, ErrNoTree
 	case len(statements) != 1:
 		return nil, fmt.Errorf("it holds %d statements, and must be one SELECT", len(statements))
 	}
+	// A WITH can hold INSERT, COPY and the like.
+	if root.Has(func(n *Node) bool {
+		return strings.HasSuffix(n.Type(), "_NODE") && !slices.Contains(readingNodes, n.Type())
+	}) {
+		return nil, errors.New("it must only read, and a part of it writes")
+	}
 	return statements[0].Get("node"), nil
+}
+
+var readingNodes = []string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
+
+// Span returns the offsets in the statement between which the node was written.
+func (n *Node) Span() (from, to int) {
+	number := func(key string) (value int) {
+		if field := n.Get(key); field != nil {
+			value, _ = strconv.Atoi(field.scalar)
+		}
+		return value
+	}
+	return number("query_location"), number("query_location") + number("query_location_length")
+}
+
+// TableName returns the name in a table reference, in lower case.
+func (n *Node) TableName() string {
+	return strings.ToLower(strings.Join(n.Texts("qualified_name", "path"), "."))
 }
 
 // Type returns the kind of a query node, a table reference, a modifier or an expression.

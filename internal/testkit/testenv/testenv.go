@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"testing"
 )
 
@@ -40,4 +41,17 @@ func Slow(tb testing.TB) {
 	if os.Getenv("ATLAS_TEST_SLOW")+os.Getenv("ATLAS_TEST_STRICT") == "" {
 		tb.Skip("slow: set ATLAS_TEST_SLOW=1 to run it")
 	}
+}
+
+// Number returns the whole number in an environment variable, or the usual one if that is not set.
+func Number(tb testing.TB, name string, usual uint64) uint64 {
+	tb.Helper()
+	if os.Getenv(name) == "" {
+		return usual
+	}
+	value, err := strconv.ParseUint(os.Getenv(name), 10, 64)
+	if err != nil {
+		tb.Fatalf("%s: %v", name, err)
+	}
+	return value
 }

@@ -1,4 +1,4 @@
-package validate
+package report
 
 import (
 	"encoding/hex"
@@ -6,8 +6,6 @@ import (
 
 	"github.com/atlas/atlas/internal/base/geometry"
 	"github.com/atlas/atlas/internal/base/schema"
-	"github.com/atlas/atlas/internal/block/report"
-	"github.com/atlas/atlas/internal/block/step"
 )
 
 // More of a value is fetched than shown: a secret must be seen whole to be hidden, and a geometry to be read.
@@ -16,22 +14,22 @@ const (
 	fetchedGeometry = 1 << 20
 )
 
-// spelled is SQL for the start of a value as text.
-func spelled(f schema.Field, value string) string {
+// Spelled is SQL for the start of a value as text.
+func Spelled(f schema.Field, value string) string {
 	if _, ok := f.SRID(); ok {
 		return fmt.Sprintf("left(hex(%s), %d)", value, 2*fetchedGeometry)
 	}
 	return fmt.Sprintf("left(CAST(%s AS STRING), %d)", value, fetchedText)
 }
 
-// shown turns what spelled selected into what a report holds.
-func shown(env *step.Env, f schema.Field, value *string) *string {
+// Shown turns what Spelled selected into what a report holds.
+func Shown(f schema.Field, value *string, redact func(string) string) *string {
 	if value == nil {
 		return nil
 	}
 	srid, ok := f.SRID()
 	if !ok {
-		return new(report.Clip(env.Redact(*value)))
+		return new(Clip(redact(*value)))
 	}
 	wkb, _ := hex.DecodeString(*value)
 	text, ok := geometry.Text(wkb)
@@ -41,9 +39,9 @@ func shown(env *step.Env, f schema.Field, value *string) *string {
 	case !ok:
 		return new(fmt.Sprintf("(%d bytes that are not WKB)", len(wkb)))
 	}
-	text = report.Clip(text)
+	text = Clip(text)
 	if err := geometry.Validate(wkb, srid); err != nil {
-		text += " (invalid: " + report.Clip(err.Error()) + ")"
+		text += " (invalid: " + Clip(err.Error()) + ")"
 	}
 	return &text
 }

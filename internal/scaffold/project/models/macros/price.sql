@@ -1,0 +1,4 @@
+/*---
+arguments: [quantity, unit_price]
+---*/
+$quantity * $unit_price
