@@ -110,10 +110,7 @@ func (m *Atlas) Sidecar(
 	// +optional
 	engine []string,
 ) (string, error) {
-	line := launch.Line{"sidecar"}.List("engine", engine).Text("memory", memory)
-	if markdown {
-		line = line.Text("markdown", "-")
-	}
+	line := launch.Line{"sidecar"}.List("engine", engine).Text("memory", memory).Print("markdown", markdown)
 	return m.command(ctx, lake, "", nil, launch.Command{Line: line.Names(pipeline...), Reach: launch.Lake, Spark: true})
 }
 

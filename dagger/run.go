@@ -60,10 +60,16 @@ func (m *Atlas) Run(
 	// The engine, duckdb or sc://HOST:PORT, and as TABLE=ENGINE that of one block.
 	// +optional
 	engine []string,
+	// Only these blocks; NAME+ adds what reads one, and +NAME what it reads.
+	// +optional
+	Select []string,
+	// Make the empty --lake a branch of this lake, which is only read.
+	// +optional
+	base string,
 ) (string, error) {
 	o := schedule.Options{
 		Batch: batch, Where: where, DryRun: dryRun, Downstream: downstream, AllowShrink: allowShrink, SkipFiles: skipFile,
-		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine,
+		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine, Select: Select, Base: base,
 	}
 	return m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Run(ctx, p, pipeline, o)
@@ -122,10 +128,16 @@ func (m *Atlas) TryRun(
 	// The engine, duckdb or sc://HOST:PORT, and as TABLE=ENGINE that of one block.
 	// +optional
 	engine []string,
+	// Only these blocks; NAME+ adds what reads one, and +NAME what it reads.
+	// +optional
+	Select []string,
+	// Make the empty --lake a branch of this lake, which is only read.
+	// +optional
+	base string,
 ) (*dagger.Directory, error) {
 	o := schedule.Options{
 		Batch: batch, Where: where, DryRun: dryRun, Downstream: downstream, AllowShrink: allowShrink, SkipFiles: skipFile,
-		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine,
+		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine, Select: Select, Base: base,
 	}
 	return directory(m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.TryRun(ctx, p, pipeline, o)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"dagger.io/dagger"
+	"golang.org/x/mod/modfile"
 
 	"github.com/atlas/atlas/internal/base/fault"
 )
@@ -41,6 +42,16 @@ func (c *Chain) toolchain() *dagger.Container {
 		WithMountedCache("/var/cache/go-mod", c.client.CacheVolume("atlas-go-mod")).WithEnvVariable("GOMODCACHE", "/var/cache/go-mod").
 		WithMountedCache("/var/cache/go-build", c.client.CacheVolume("atlas-go-build")).WithEnvVariable("GOCACHE", "/var/cache/go-build").
 		WithMountedDirectory("/src", c.directory(c.config.Project)).WithWorkdir("/src")
+}
+
+// projectName tells apart the projects that use one module. It is the path in go.mod, or "" if there is none.
+func (c *Chain) projectName(ctx context.Context) (string, error) {
+	project := c.directory(c.config.Project)
+	if exists, err := project.Exists(ctx, "go.mod"); err != nil || !exists {
+		return "", err
+	}
+	content, err := project.File("go.mod").Contents(ctx)
+	return modfile.ModulePath([]byte(content)), err
 }
 
 func (c *Chain) binary() *dagger.File {

@@ -154,6 +154,8 @@ func (c *Chain) connected(ctx context.Context, container *dagger.Container) (*da
 type host struct {
 	*Chain
 	source *dagger.Directory
+	// trials holds the trial lakes, once base has been called.
+	trials *dagger.CacheVolume
 	// base makes, once, the container that every process starts from.
 	base func() (*dagger.Container, error)
 }
@@ -164,6 +166,11 @@ func (h *host) prepare(ctx context.Context) (*dagger.Container, error) {
 	if err != nil {
 		return nil, err
 	}
+	project, err := h.projectName(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.trials = h.client.CacheVolume("atlas-lakes-" + project)
 	// Cache volumes and mounted secrets belong to root.
 	image = image.WithUser("0:0").WithDirectory(launch.WorkDir, h.client.Directory()).WithWorkdir(launch.WorkDir).
 		WithMountedCache(dataCacheDir, h.client.CacheVolume("atlas-data-files")).WithEnvVariable("ATLAS_CACHE", dataCacheDir)
@@ -206,8 +213,8 @@ func (h *host) Run(ctx context.Context, p launch.Process) (exit launch.Exit, err
 
 // equip gives a container what the process may reach, and no more.
 func (h *host) equip(container *dagger.Container, p launch.Process) *dagger.Container {
-	for _, volume := range p.Volumes {
-		container = container.WithMountedCache(path.Join(launch.VolumesDir, volume), h.client.CacheVolume("atlas-lake-"+volume))
+	if p.Trials {
+		container = container.WithMountedCache(launch.VolumesDir, h.trials)
 	}
 	if p.Source {
 		container = container.WithMountedDirectory(launch.SourceDir, h.source)

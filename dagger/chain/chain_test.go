@@ -143,7 +143,7 @@ func TestContainerGetsWhatItsBlockUses(t *testing.T) {
 	config := chain.Config{GoogleCredentials: "google-secret", Secrets: []chain.Named{{Name: "URL", Value: "url-secret"}}}
 	folder := block(t, config, chain.Place{Source: "./data/"}, "ingest", "files")
 	assert.Regexp(t, `withMountedDirectory path=/source source= node id=project directory path=data `, folder)
-	assert.Regexp(t, `withMountedCache cache= cacheVolume key=atlas-lake-default id path=/volumes/default `, folder)
+	assert.Regexp(t, `withMountedCache cache= cacheVolume key=atlas-lakes- id path=/volumes `, folder)
 	assert.NotContains(t, folder, "-secret")
 
 	bucket := block(t, config, chain.Place{Source: "gs://b/s"}, "ingest", "files")

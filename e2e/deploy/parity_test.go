@@ -110,6 +110,8 @@ func TestEveryCommandAndFlagIsReachableThroughDagger(t *testing.T) {
 			assert.Contains(t, manual, "`"+command, "give the command a function in dagger/, or list it under exec in docs/dagger.md")
 			continue
 		}
+		// A function that prints cannot return a file too: try-exec does.
+		flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "out" })
 		assert.Subset(t, f.args, append(flags, "lake"), "the function %s in dagger/ lacks a flag of the command", command)
 	}
 

@@ -222,7 +222,7 @@ func TestCredentialsAndSourceReachOnlyTheStepsThatUseThem(t *testing.T) {
 		config         launch.Config
 		google, source []string
 	}{
-		"source folder": {launch.Config{SourceDir: true}, []string{"replicate topic"}, []string{"begin p", "ingest files"}},
+		"source folder": {launch.Config{SourceDir: true}, []string{"begin p", "replicate topic"}, []string{"begin p", "ingest files"}},
 		"source bucket": {launch.Config{Source: "gs://b/s"}, []string{"begin p", "ingest files", "replicate topic"}, nil},
 		"lake bucket": {
 			launch.Config{Lake: "gs://b/l"},
@@ -259,7 +259,7 @@ func TestCommandsGetTheSecretsOfTheirReach(t *testing.T) {
 		require.NoError(t, err)
 		p := h.processes["atlas replay"]
 		assert.Equal(t, want, p.Secrets)
-		assert.Equal(t, []string{"default", "kept"}, p.Volumes)
+		assert.True(t, p.Trials)
 		assert.Equal(t, []string{"replay", "--lake=/volumes/default/lake", "--keep=/volumes/kept/lake", "--", "--json"}, p.Args)
 	}
 	for want, command := range map[string]launch.Command{

@@ -79,6 +79,12 @@ func TestWorkflowScript(t *testing.T) {
 	t.Run("the engine is handed on", func(t *testing.T) {
 		assert.Contains(t, strings.Join(call(t, "ATLAS_ENGINE=sc://h:1"), " "), "with-env --name=ATLAS_ENGINE --value=sc://h:1")
 	})
+	t.Run("a diff is of the checkout", func(t *testing.T) {
+		assert.Contains(t, call(t, "ATLAS_IMAGE=released", "COMMAND=status"), "--image=released")
+		args := call(t, "ATLAS_IMAGE=released", "COMMAND=diff --samples 0")
+		assert.NotContains(t, args, "--image=released")
+		assert.Contains(t, args, "--source=gs://b/source")
+	})
 	t.Run("secrets go by name", func(t *testing.T) {
 		args := strings.Join(call(t, "SECRET_URL=s3cr3t", "SECRET_UNSET="), " ")
 		assert.Contains(t, args, "with-secret --name=URL --value=env://SECRET_URL")
