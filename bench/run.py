@@ -8,6 +8,7 @@ import duckdb
 from bucket import bucket
 from compare import PEERS, compare
 from generate import PATTERNS
+from preview import preview
 from scale import scale
 from series import series
 from shapes import shapes
@@ -16,7 +17,8 @@ from systems import Bench
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", default="compare", choices=["compare", "scale", "series", "gcs", "shapes"])
+    parts = ["compare", "scale", "series", "gcs", "shapes", "preview"]
+    parser.add_argument("part", nargs="?", default="compare", choices=parts)
     parser.add_argument("--orders", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
@@ -46,6 +48,8 @@ def main() -> None:
                 bucket(bench)
             case "shapes":
                 shapes(bench, args.facts)
+            case "preview":
+                preview(bench)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 // Command orders is the benchmark's pipeline, and an example of a team's own binary.
 //
-// Its tables use deletion vectors, unless ORDERS_COPY_ON_WRITE is 1.
+// Its tables use deletion vectors, unless ORDERS_COPY_ON_WRITE is 1. With ORDERS_EDITED=1, its last model leaves out the largest orders.
 package main
 
 import (
@@ -19,6 +19,10 @@ func main() { cli.Main(orders(os.Getenv("ORDERS_COPY_ON_WRITE") != "1")) }
 func orders(deletionVectors bool) pipeline.Pipeline {
 	table := func(name, key string) pipeline.Table {
 		return pipeline.Table{Name: name, Key: []string{key}, DeletionVectors: deletionVectors}
+	}
+	var edit string
+	if os.Getenv("ORDERS_EDITED") == "1" {
+		edit = " WHERE amount < 95000"
 	}
 	return pipeline.Pipeline{
 		Name: "orders",
@@ -51,7 +55,7 @@ func orders(deletionVectors bool) pipeline.Pipeline {
 			blocks.Transform{
 				SQL: `
 					SELECT customer_id, count(*) AS orders, sum(amount) AS revenue, max(ordered_at) AS last_order_at
-					FROM gold.orders
+					FROM gold.orders` + edit + `
 					GROUP BY customer_id`,
 				Into: table("gold.customer_totals", "customer_id"),
 			},
