@@ -137,9 +137,9 @@ func (s *scan) until(stops string) (text, string, error) {
 		case len(piece) > 1:
 		case depth == 0 && strings.Contains(stops, piece):
 			return out.text(), piece, nil
-		case strings.Contains("([{", piece):
+		case strings.ContainsAny(piece, "([{"):
 			depth++
-		case strings.Contains(")]}", piece):
+		case strings.ContainsAny(piece, ")]}"):
 			depth--
 		case piece == ";" && len(s.calling) > 0 && strings.TrimSpace(s.body[s.offset:]) == "":
 			continue
