@@ -56,8 +56,14 @@ func Param[T string | bool | int | int64 | float64 | time.Time | []string | []in
 		constant = "CAST('" + strconv.FormatFloat(v, 'g', -1, 64) + "' AS DOUBLE)"
 	case time.Time:
 		constant = "TIMESTAMPTZ '" + v.UTC().Format("2006-01-02 15:04:05.999999") + "+00'"
+	case bool:
+		constant = strconv.FormatBool(v)
 	default:
-		constant = fmt.Sprint(v)
+		// A bare number would be the position of a column in ORDER BY.
+		constant = fmt.Sprintf("CAST(%d AS BIGINT)", v)
+		if _, err := strconv.ParseInt(fmt.Sprint(v), 10, 32); err == nil {
+			constant = fmt.Sprintf("CAST(%d AS INTEGER)", v)
+		}
 	}
 	// The brackets keep it apart from what stands before it: a minus sign, or another text.
 	return Parameter{name, "(" + constant + ")"}

@@ -36,6 +36,18 @@ func TestParametersAreConstants(t *testing.T) {
 	require.Subset(t, l.Snapshot("t").Schema.Names(), []string{"$n", "a$n"})
 }
 
+func TestParametersWhereSQLHasItsOwnRules(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, models(map[string]string{"t.sql": `-- (c) Acme
+		/*--- key: n ---*/
+		SELECT n, DATE '2026-01-01' + $two AS a, CAST(DATE '2026-01-01' + INTERVAL $two DAY AS DATE) AS b
+		-- name: an ordinary comment
+		FROM range(9) AS t(n) WHERE n NOT IN ( $list ) ORDER BY $two, n DESC LIMIT $two`}, blocks.Param("two", 2), blocks.Param("list", []int{8, 6})))
+	l.Run()
+	require.Equal(t, []string{"5|2026-01-03|2026-01-03", "7|2026-01-03|2026-01-03"}, l.Rows("t"))
+	require.Equal(t, []string{"n"}, table.Key(l.Snapshot("t")))
+}
+
 func TestMacros(t *testing.T) {
 	t.Parallel()
 	l := harness.Of(t, models(map[string]string{
@@ -93,6 +105,11 @@ func TestMistakesInModelsGiveFileAndLine(t *testing.T) {
 		"t.sql:2: the header, which is YAML: write one":     "/*---\nkey: a, b\n---*/ SELECT 1 AS n",
 		"t.sql:1: the header has no end":                    "/*---\nkey: n\n*/ SELECT 1 AS n",
 		"t.sql:2: this would be an ordinary comment":        "\n-- key: n\nSELECT 1 AS n",
+		"t.sql:3: this would be an ordinary comment":        "/*\n---\nkey: n\n---\n*/ SELECT 1 AS n",
+		"t.sql:1: this would be an ordinary comment":        "/*---- key: n ----*/ SELECT 1 AS n",
+		"t.sql:5: this would be an ordinary comment":        header + "/*--- name: u ---*/ SELECT 1 AS n",
+		"t.sql:3: the header goes on after":                 "/*---\nname: u\n---\nkey: n\n---*/ SELECT 1 AS n",
+		"t.sql:2: the header, which is YAML: put a text":    "/*---\ndescription: The # of items\n---*/ SELECT 1 AS n",
 		"t.sql:2: it is not UTF-8":                          "SELECT\n'\xe9' AS n",
 		"t.sql: it has no query":                            header,
 		`t.sql: "T" is not a table name`:                    "/*---\nname: T\n---*/ SELECT 1 AS n",

@@ -109,13 +109,8 @@ func checkOutputFile(ctx context.Context, l *lake.Lake, flag, path string) error
 	if err != nil {
 		return fault.Usage.Errorf("--%s: %w", flag, err)
 	}
-	for l != nil {
-		if l.Holds(filepath.Join(folder, filepath.Base(path))) {
-			return fault.Usage.Errorf("--%s: %s lies in the lake %s, which this command leaves alone: name a file elsewhere", flag, path, l.URI())
-		}
-		if l, err = l.Base(ctx); err != nil {
-			return fmt.Errorf("--%s: %w", flag, err)
-		}
+	if err := l.CheckApart(ctx, filepath.Join(folder, filepath.Base(path))); err != nil {
+		return fmt.Errorf("--%s: %w", flag, err)
 	}
 	return nil
 }

@@ -100,6 +100,22 @@ func TestABranchKnowsWhichFilesWereAppliedOrSkipped(t *testing.T) {
 	require.Equal(t, []string{"1", "3"}, branch.Rows("t"))
 }
 
+func TestABranchHasTheVersionsThatAReaderLacksAndDoesWithoutAnUnreadableTable(t *testing.T) {
+	t.Parallel()
+	past := blocks.History{From: "a", Into: keyed("past")}
+	base := harness.New(t)
+	for v := range 3 {
+		base.Use(transform("a", fmt.Sprintf("SELECT 1 AS id, %d AS v", v)), past)
+		base.Must(schedule.Options{Select: []string{"a", []string{"past", "a", "a"}[v]}})
+	}
+	base.Write("tables/broken/_delta_log/00000000000000000000.json", "{")
+	base.Use(transform("a", "SELECT 1 AS id, 3 AS v"), past)
+	branch := branchOf(t, base)
+	require.Equal(t, []string{"0", "1", "2", "3"}, branch.Rows("past", "v"))
+	_, err := query(t, branch, "FROM broken")
+	require.ErrorContains(t, err, "is corrupt")
+}
+
 func TestAPinnedVersionThatIsGoneSaysToBranchAgain(t *testing.T) {
 	t.Parallel()
 	base := newShop().built(t)
@@ -119,11 +135,12 @@ func TestBaseIsRefusedWhereItDoesNotFit(t *testing.T) {
 	base, other := newShop().built(t), newShop().built(t)
 	branch := branchOf(t, base)
 	for want, o := range map[string]schedule.Options{
-		"neither empty nor a branch": {Lake: other.URI, Base: base.URI},
-		"is a branch of":             {Lake: branch.URI, Base: other.URI},
-		"must lie apart":             {Lake: filepath.Join(base.URI, "inside"), Base: base.URI},
-		"lie apart from its base":    {Lake: base.URI, Base: base.URI},
-		"there is no lake at":        {Lake: base.Twin().URI, Base: base.URI + "-misspelt"},
+		"neither empty nor a branch":   {Lake: other.URI, Base: base.URI},
+		"is a branch of":               {Lake: branch.URI, Base: other.URI},
+		"must lie apart":               {Lake: filepath.Join(base.URI, "inside"), Base: base.URI},
+		"lie apart from its base":      {Lake: base.URI, Base: base.URI},
+		"lies in the lake " + base.URI: {Lake: filepath.Join(base.URI, "inside"), Base: branch.URI},
+		"there is no lake at":          {Lake: base.Twin().URI, Base: base.URI + "-misspelt"},
 	} {
 		_, err := base.Try(o)
 		require.ErrorContains(t, err, want)

@@ -250,3 +250,76 @@ func TestAKeptDiffIsABranch(t *testing.T) {
 	_, err = tryDiff(t, l.Twin(), sampled)
 	require.ErrorContains(t, err, "there is no lake at")
 }
+
+func transform(name, query string) blocks.Transform {
+	return blocks.Transform{SQL: query, Into: keyed(name, "id")}
+}
+
+func TestAReaderThatIsBehindAChangeOfCode(t *testing.T) {
+	t.Parallel()
+	a, b := transform("a", "SELECT 1 AS id, 2 AS v"), transform("b", "FROM a")
+	l := harness.Of(t, a, b)
+	l.Run()
+	a.SQL += ", 3 AS w"
+	l.Use(a, b)
+	l.Must(schedule.Options{Select: []string{"a"}})
+	require.Empty(t, mustDiff(t, l, sampled).Tables)
+	l.Use(a, transform("b", "SELECT id, w AS v FROM a"))
+	got := find(mustDiff(t, l, sampled), "b")
+	require.Equal(t, schedule.Counts{Updated: 1}, got.Counts)
+	require.Contains(t, got.Notes[0], "has yet to read a change to the code of a")
+}
+
+func TestAReaderHearsOfTheEarlierVersionThatItRead(t *testing.T) {
+	t.Parallel()
+	s := newShop()
+	l := s.built(t)
+	l.Deliver("orders.csv", orders+"5,hooli,7\n")
+	l.Must(schedule.Options{Select: []string{"bronze.orders"}})
+	s.ingest.From = source.CSV{Path: "orders*.csv", NullTexts: []string{"none"}}
+	s.use(l)
+	require.Contains(t, fmt.Sprint(find(mustDiff(t, l, preview.DiffOptions{Source: l.Source}), "silver.orders").Notes), "may include new data")
+
+	l = harness.Of(t, transform("a", "SELECT id FROM src"), transform("b", "FROM a"))
+	l.Put(keyed("src", "id"), "SELECT 1 AS id")
+	l.Run()
+	l.Put(keyed("src", "id"), "SELECT 2 AS id, 3 AS w")
+	l.Must(schedule.Options{Select: []string{"a"}})
+	l.Use(transform("a", "SELECT id, w FROM src"), transform("b", "FROM a"))
+	result, err := tryDiff(t, l, sampled)
+	require.NoError(t, err)
+	require.ErrorContains(t, result.Err(), "table b: an input, at the version that it was built from, cannot be computed")
+}
+
+func TestEditsThatNoFingerprintOrKeyShows(t *testing.T) {
+	t.Parallel()
+	volatile := transform("t", "SELECT 1 AS id WHERE random() < 2")
+	l := harness.New(t, pipeline.Pipeline{Name: "p", Blocks: []pipeline.Block{volatile}}, pipeline.Pipeline{Name: "q", Blocks: []pipeline.Block{transform("u", "FROM t")}})
+	l.Run()
+	volatile.Incremental = true
+	l.Pipelines = []pipeline.Pipeline{{Name: "p", Blocks: []pipeline.Block{volatile}}}
+	result, err := tryDiff(t, l, sampled)
+	require.NoError(t, err)
+	require.ErrorContains(t, result.Err(), "it must be incremental")
+	require.Equal(t, diff.Abandoned, find(result, "u").Status)
+
+	// The two keys become one as DOUBLE.
+	l = harness.Of(t, transform("t", "SELECT 9007199254740992 + range AS id, range AS v FROM range(2)"))
+	l.Run()
+	l.Use(transform("t", "SELECT CAST(9007199254740992 AS DOUBLE) AS id, CAST(5 AS BIGINT) AS v"))
+	require.Equal(t, schedule.Counts{Inserted: 1, Deleted: 2}, find(mustDiff(t, l, sampled), "t").Counts)
+}
+
+func TestACollationHidesNoChange(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, transform("t", "SELECT id, v COLLATE NOCASE AS v, [v COLLATE NOCASE] AS list FROM src"))
+	l.Put(keyed("src", "id"), "SELECT 1 AS id, 'a' AS v")
+	l.Run()
+	l.Put(keyed("src", "id"), "SELECT 1 AS id, 'A' AS v")
+	l.Run()
+	require.Equal(t, []string{"1|A|[A]"}, l.Rows("t"))
+	l.Use(transform("t", "SELECT id, lower(v) COLLATE NOCASE AS v, [v] AS list FROM src"))
+	require.Equal(t, schedule.Counts{Updated: 1}, find(mustDiff(t, l, sampled), "t").Counts)
+	l.Run()
+	require.Equal(t, []string{"1|a|[A]"}, l.Rows("t"))
+}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +31,10 @@ type Pin struct {
 	Version int64  `json:"version"`
 	// Declared is the URI that the code gave the table, if it gave one.
 	Declared string `json:"declared,omitempty"`
+	// Unread counts the last versions that some output in the base had yet to read.
+	Unread int64 `json:"unread,omitempty"`
+	// Problem is all that is known of a table that could not be read.
+	Problem string `json:"problem,omitempty"`
 }
 
 // branching is a lake's state as a branch. Lake.mutex guards it.
@@ -73,13 +79,26 @@ func (l *Lake) Branch(ctx context.Context) (*Branch, error) {
 	return &b, nil
 }
 
-// Base opens the lake that this one is a branch of, or returns nil.
-func (l *Lake) Base(ctx context.Context) (*Lake, error) {
-	b, err := l.Branch(ctx)
-	if b == nil {
-		return nil, err
+// CheckApart refuses a place to write that is, or lies in, the lake, one that it is a branch of, or a table declared outside it.
+func (l *Lake) CheckApart(ctx context.Context, uri string) error {
+	for _, name := range slices.Sorted(maps.Keys(l.external)) {
+		if s, err := l.open(ctx, l.external[name]); err == nil && inside(s.URI(), uri) {
+			return fault.Usage.Errorf("%s lies in the table %s, which is only read: name a place elsewhere", uri, name)
+		}
 	}
-	return l.At(ctx, b.Base)
+	for seen := map[string]bool{}; !seen[l.URI()]; {
+		if seen[l.URI()] = true; inside(l.URI(), uri) {
+			return fault.Usage.Errorf("%s lies in the lake %s, which is only read: name a place elsewhere", uri, l.URI())
+		}
+		b, err := l.Branch(ctx)
+		if b != nil {
+			l, err = l.At(ctx, b.Base)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Inherits reports whether the lake is a branch that reads the named table from elsewhere.
@@ -109,6 +128,9 @@ func (l *Lake) inherit(ctx context.Context, b *Branch, name string) (*delta.Tabl
 		return log, nil
 	}
 	pin, pinned := l.pin(b, name)
+	if pinned && pin.Problem != "" {
+		return nil, fmt.Errorf("the base's %s; once that is mended, %s", pin.Problem, branchAgain)
+	}
 	if !pinned {
 		pin.URI = l.external[name]
 	}
@@ -143,9 +165,9 @@ func (l *Lake) readOnly(s store.Store) store.View {
 	return store.View{Base: s, Refusal: fault.Usage.Errorf("%s is a branch, and changes nothing in %s", l.URI(), s.URI())}
 }
 
-// Holds reports whether the URI of a store or an object names a place inside the lake.
-func (l *Lake) Holds(uri string) bool {
-	return strings.HasPrefix(uri, l.URI()+"/") || location.Within(l.URI(), uri)
+// inside reports whether a URI names a place, or one within it.
+func inside(place, uri string) bool {
+	return location.Same(place, uri) || strings.HasPrefix(uri, place+"/") || location.Within(place, uri)
 }
 
 // Own returns the log to which the named table's changes go. For a table that a branch inherits, it first copies
@@ -159,11 +181,7 @@ func (l *Lake) Own(ctx context.Context, name string, snap *delta.Snapshot, scrat
 		return log, err
 	}
 	if _, err = store.Stat(ctx, l.branchFolder().Store, writtenDir+name); errors.Is(err, store.ErrNotFound) {
-		version := int64(-1)
-		if snap != nil {
-			version = snap.Version
-		}
-		err = l.Adopt(ctx, name, log, version, version, scratch)
+		err = l.copyIn(ctx, name, log, snap, scratch)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("copying %s into the branch: %w", name, err)
@@ -172,6 +190,19 @@ func (l *Lake) Own(ctx context.Context, name string, snap *delta.Snapshot, scrat
 	l.written[name] = true
 	l.mutex.Unlock()
 	return l.Table(ctx, name)
+}
+
+// copyIn takes along the versions that readers have yet to read, if the base still has them.
+func (l *Lake) copyIn(ctx context.Context, name string, log *delta.Table, snap *delta.Snapshot, scratch string) error {
+	if snap == nil {
+		return l.Adopt(ctx, name, log, -1, -1, scratch)
+	}
+	pin, _ := l.pin(l.branch, name)
+	err := l.Adopt(ctx, name, log, max(snap.Version-pin.Unread, 0), snap.Version, scratch)
+	if pin.Unread > 0 && (delta.IsGone(err) || errors.Is(err, store.ErrNotFound)) {
+		return l.Adopt(ctx, name, log, snap.Version, snap.Version, scratch)
+	}
+	return err
 }
 
 // Adopt makes some versions of a log the branch's own table of that name. With a last version of -1, it gets none.

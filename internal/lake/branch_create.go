@@ -4,19 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/parallel"
+	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/store"
 )
 
 // pinAttempts is how often a base is read while its runs keep changing it.
 const pinAttempts = 10
 
+// VersionsRead yields, from a table's transactions, the version of each input that its positions name.
+type VersionsRead func(txns map[string]int64) iter.Seq2[string, int64]
+
 // BranchFrom makes an empty lake a branch of the lake at a URI, which it only reads. It leaves one that is already as it is.
-func (l *Lake) BranchFrom(ctx context.Context, uri string) error {
+func (l *Lake) BranchFrom(ctx context.Context, uri string, versionsRead VersionsRead) error {
 	base, err := l.At(ctx, uri)
 	if err != nil {
 		return fmt.Errorf("--base: %w", errors.Unwrap(err))
@@ -35,7 +41,7 @@ func (l *Lake) BranchFrom(ctx context.Context, uri string) error {
 			return err
 		}
 	}
-	tables, err := base.pins(ctx)
+	tables, err := base.pins(ctx, versionsRead)
 	if err != nil {
 		return fmt.Errorf("--base: %w", err)
 	}
@@ -45,7 +51,7 @@ func (l *Lake) BranchFrom(ctx context.Context, uri string) error {
 			return err
 		}
 	}
-	if tables, err = l.settle(ctx, base, tables); err != nil {
+	if tables, err = l.settle(ctx, base, tables, versionsRead); err != nil {
 		return err
 	}
 	_, err = Save(ctx, folder, branchFile, Branch{Format: Format, Base: base.URI(), Created: time.Now().UTC(), Tables: tables}, generation)
@@ -56,8 +62,8 @@ func (l *Lake) BranchFrom(ctx context.Context, uri string) error {
 }
 
 func (l *Lake) checkBranchable(ctx context.Context, base *Lake) error {
-	if l.Is(base.URI()) || base.Holds(l.URI()) || l.Holds(base.URI()) {
-		return fault.Usage.Errorf("a branch must lie apart from its base %s: give --lake a new place", base.URI())
+	if err := base.CheckApart(ctx, l.URI()); err != nil {
+		return fmt.Errorf("a branch must lie apart from its base: %w", err)
 	}
 	empty, err := l.Empty(ctx)
 	if err != nil {
@@ -84,12 +90,12 @@ func (l *Lake) Empty(ctx context.Context) (bool, error) {
 
 // settle copies the base's manifests, and returns versions that all its tables had at one moment. Otherwise
 // a run in progress could leave an output ahead of its input.
-func (l *Lake) settle(ctx context.Context, base *Lake, tables map[string]Pin) (map[string]Pin, error) {
+func (l *Lake) settle(ctx context.Context, base *Lake, tables map[string]Pin, versionsRead VersionsRead) (map[string]Pin, error) {
 	for range pinAttempts {
 		if err := l.CopyManifests(ctx, base); err != nil {
 			return nil, err
 		}
-		again, err := base.pins(ctx)
+		again, err := base.pins(ctx, versionsRead)
 		if err != nil || maps.Equal(again, tables) {
 			return again, err
 		}
@@ -98,22 +104,36 @@ func (l *Lake) settle(ctx context.Context, base *Lake, tables map[string]Pin) (m
 	return nil, fault.Busy.Errorf("the tables of %s keep changing: branch once its runs have ended", base.URI())
 }
 
-func (l *Lake) pins(ctx context.Context) (map[string]Pin, error) {
+func (l *Lake) pins(ctx context.Context, versionsRead VersionsRead) (map[string]Pin, error) {
 	names, err := l.TableNames(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := parallel.Map(ctx, parallel.Requests, names, func(ctx context.Context, name string) (*Pin, error) {
+	var mutex sync.Mutex
+	pins, read := map[string]Pin{}, map[string]int64{}
+	err = parallel.Each(ctx, parallel.Requests, names, func(ctx context.Context, name string) error {
 		log, snap, err := l.Latest(ctx, name)
-		if snap == nil {
-			return nil, err
+		mutex.Lock()
+		defer mutex.Unlock()
+		if errors.Is(err, delta.ErrUnsupported) || errors.Is(err, delta.ErrCorrupt) {
+			pins[name] = Pin{Declared: l.external[name], Problem: err.Error()}
+			return nil
 		}
-		return &Pin{URI: log.Store().URI(), ID: snap.Metadata.ID, Version: snap.Version, Declared: l.external[name]}, nil
+		if snap == nil {
+			return err
+		}
+		pins[name] = Pin{URI: log.Store().URI(), ID: snap.Metadata.ID, Version: snap.Version, Declared: l.external[name]}
+		for input, version := range versionsRead(snap.Txns) {
+			if lowest, ok := read[input]; !ok || version < lowest {
+				read[input] = version
+			}
+		}
+		return nil
 	})
-	pins := map[string]Pin{}
-	for i, pin := range found {
-		if pin != nil {
-			pins[names[i]] = *pin
+	for name, version := range read {
+		if pin, ok := pins[name]; ok {
+			pin.Unread = max(pin.Version-version, 0)
+			pins[name] = pin
 		}
 	}
 	return pins, err

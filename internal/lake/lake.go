@@ -144,7 +144,7 @@ func (l *Lake) TableAt(ctx context.Context, uri string) (*delta.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b != nil && !l.Is(s.URI()) && !l.Holds(s.URI()) {
+	if b != nil && !inside(l.URI(), s.URI()) {
 		s = l.readOnly(s)
 	}
 	return l.remember(s), nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
@@ -51,7 +52,7 @@ func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Reques
 // branch makes the lake a branch if the options ask for that. It returns the base, or "" if the lake has none.
 func (r *Runner) branch(ctx context.Context, o schedule.Options) (string, error) {
 	if o.Base != "" {
-		if err := r.Lake.BranchFrom(ctx, o.Base); err != nil {
+		if err := r.Lake.BranchFrom(ctx, o.Base, position.VersionsRead); err != nil {
 			return "", err
 		}
 	}

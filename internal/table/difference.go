@@ -49,7 +49,10 @@ func (t *Table) Difference(ctx context.Context, before, after *delta.Snapshot, t
 		return d, err
 	}
 	if len(d.Key) > 0 {
-		return d, d.pair(ctx, t.ws.Session, change, tolerance)
+		if paired, err := d.pair(ctx, t.ws.Session, change, tolerance); paired || err != nil {
+			return d, err
+		}
+		d.Key = nil
 	}
 	d.Inserted, d.Deleted, err = t.ws.unpaired(ctx, d.Columns, change, tolerance)
 	d.Rounded = change.Added.Rows - d.Inserted.Rows
@@ -114,12 +117,12 @@ func commonType(a, b schema.Type) schema.Type {
 	return schema.Of(schema.String)
 }
 
-// pair tells updates from inserts and deletes, by the key.
-func (d *Difference) pair(ctx context.Context, session engine.Session, change engine.Delta, tolerance float64) error {
+// pair tells updates from inserts and deletes, by the key. It reports false if that repeats, as after another tool's write.
+func (d *Difference) pair(ctx context.Context, session engine.Session, change engine.Delta, tolerance float64) (bool, error) {
 	const was, is = schema.Reserved + "was", schema.Reserved + "is"
 	key, err := d.Columns.Select(d.Key)
 	if err != nil {
-		return err
+		return false, err
 	}
 	items := sqltext.Map(key.Names(), func(name string) string {
 		return fmt.Sprintf("CASE WHEN b.%[2]s THEN b.%[1]s ELSE a.%[1]s END AS %[1]s", sqltext.Name(name), is)
@@ -135,13 +138,16 @@ func (d *Difference) pair(ctx context.Context, session engine.Session, change en
 			sqltext.List(items), was, is, part(change.Removed.SQL), part(change.Added.SQL), sqltext.SameIn("a", "b", d.Key))
 	})
 	if err != nil {
-		return err
+		return false, err
 	}
 	kinds := []string{was + " IS NULL", is + " IS NULL", strings.Join(flags, " OR ")}
 	counts, err := engine.Integers(ctx, session, fmt.Sprintf("SELECT %s FROM (%s) AS t",
 		sqltext.List(sqltext.Map(slices.Concat(kinds, flags), func(c string) string { return "count(*) FILTER (WHERE " + c + ")" })), pairs.SQL))
 	if err != nil {
-		return err
+		return false, err
+	}
+	if pairs.Rows-counts[1] != change.Added.Rows || pairs.Rows-counts[0] != change.Removed.Rows {
+		return false, nil
 	}
 	of := func(rows engine.Relation, kind int) engine.Relation {
 		return engine.Relation{SQL: sqltext.Matching(rows.SQL, sqltext.Where(pairs.SQL, kinds[kind]), d.Key), Rows: counts[kind]}
@@ -149,5 +155,5 @@ func (d *Difference) pair(ctx context.Context, session engine.Session, change en
 	d.Inserted, d.Deleted, d.Old, d.New = of(change.Added, 0), of(change.Removed, 1), of(change.Removed, 2), of(change.Added, 2)
 	d.Updates, d.ByColumn = sqltext.Where(pairs.SQL, kinds[2]), counts[len(kinds):]
 	d.Rounded = pairs.Rows - counts[0] - counts[1] - counts[2]
-	return nil
+	return true, nil
 }

@@ -2,6 +2,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -161,13 +162,8 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 			return err
 		}
 	}
-	for _, out := range r.outputs() {
-		if r.out.Action == position.Skip {
-			break
-		}
-		if err := out.Own(ctx); err != nil {
-			return err
-		}
+	if err := r.own(ctx); err != nil {
+		return err
 	}
 	loaded, err := step.Prepare(env, &r.out.Decision, func() (load, error) {
 		if r.Changes != nil {
@@ -191,6 +187,16 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 		}
 	}
 	return nil
+}
+
+// own readies the outputs for writing, if the delivery calls for that.
+func (r *run) own(ctx context.Context) (err error) {
+	if r.out.Action != position.Skip {
+		for _, out := range r.outputs() {
+			err = cmp.Or(err, out.Own(ctx))
+		}
+	}
+	return err
 }
 
 func (r *run) outputs() []*step.Output {

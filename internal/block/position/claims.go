@@ -80,3 +80,15 @@ func Writers(txns map[string]int64) (pipelines []string, last int64) {
 	slices.Sort(pipelines)
 	return pipelines, last
 }
+
+// VersionsRead yields the input and the version of everything that any pipeline's position in a table names.
+func VersionsRead(txns map[string]int64) iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for id, version := range txns {
+			parts := strings.SplitN(id, "/", 5)
+			if len(parts) == 5 && version != retired && strings.HasPrefix(id, prefix(parts[2])+"version/") && !yield(parts[4], version) {
+				return
+			}
+		}
+	}
+}

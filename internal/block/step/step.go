@@ -63,6 +63,8 @@ type Spec struct {
 	Exclusive bool
 	// NeedsCluster is set if the embedded engine cannot run it.
 	NeedsCluster bool
+	// Incremental is set if Plan fails for a query that would reconcile.
+	Incremental bool
 	// Goal returns that of one of Writes, given the inputs in the order of Reads. It is nil for a block without outputs.
 	Goal GoalOf
 	// Probe is nil unless the block depends on something outside the lake. It reaches that as a run would, changes

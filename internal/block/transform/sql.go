@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func NewSQL(ctx context.Context, parser engine.Parser, c SQL) (step.Task, error)
 
 func (t sqlTask) Spec() step.Spec {
 	goal := step.Fixed(func(pipeline.Table) step.Goal { return t.goal() })
-	return step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == "", Goal: goal}
+	return step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == "", Incremental: t.incremental, Goal: goal}
 }
 
 func (t sqlTask) goal() step.Goal {
@@ -117,8 +118,19 @@ func (t sqlTask) whole(ctx context.Context, env *step.Env, out *step.Output) (*t
 	if err != nil {
 		return nil, "", err
 	}
-	return w, w.Conform(rows, columns), nil
+	if rows = w.Conform(rows, columns); collates.MatchString(t.query.SQL) {
+		// A column keeps its collation, under which it would equal stored values that differ. In a file it has none.
+		files, err := env.Spool(ctx, rows, w.Columns())
+		if err != nil {
+			return nil, "", err
+		}
+		rows, err = env.ScanLocal(ctx, w.Columns(), files...)
+		return w, rows, err
+	}
+	return w, rows, nil
 }
+
+var collates = regexp.MustCompile(`(?i)\bCOLLATE\b`)
 
 func writerFor(out *step.Output, columns []engine.Column) (*table.Writer, error) {
 	s, err := engine.SchemaOf(columns)

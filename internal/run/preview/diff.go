@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -34,6 +35,8 @@ type differ struct {
 	*trial
 	DiffOptions
 	result diff.Result
+	// reported holds the messages of the errors that the result has.
+	reported map[string]bool
 }
 
 // Diff shows what the named pipelines, or all, would do to the lake as they now are. It only reads the lake and
@@ -57,7 +60,7 @@ func Diff(ctx context.Context, r *run.Runner, names []string, o DiffOptions) (di
 	defer os.RemoveAll(dir)
 	// A cluster would write to the lake.
 	options := schedule.Options{Source: o.Source, Engines: []string{schedule.DuckDB}}
-	d := &differ{DiffOptions: o, trial: &trial{Runner: r, options: options, dir: dir, latest: map[string]int64{}, variants: map[variantOf]*variant{}}}
+	d := &differ{DiffOptions: o, reported: map[string]bool{}, trial: &trial{Runner: r, options: options, dir: dir, latest: map[string]int64{}, variants: map[variantOf]*variant{}}}
 	for _, p := range pipelines {
 		for _, n := range p.Blocks {
 			d.blocks = append(d.blocks, block{r.Pipelines[p.Name], n})
@@ -142,21 +145,31 @@ func (d *differ) addReplicas(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// addAbandoned lists the tables that the last successful runs wrote, and no block does.
+// addAbandoned lists the tables that the last successful runs wrote, and no block does. A pipeline that this code lacks may be
+// another program's, so it counts only if its run had the revision of one of this code's.
 func (d *differ) addAbandoned(ctx context.Context, names []string) error {
-	pipelines, err := d.Graph.Select(names)
+	folders, err := d.Lake.Folders(ctx)
 	if err != nil || len(d.Select) > 0 {
 		return err
 	}
-	abandoned := map[string]bool{}
-	for _, p := range pipelines {
-		record, err := d.Lake.Folder(p.Name).LastSuccessfulRun(ctx)
+	var records []schedule.Record
+	ours := map[string]bool{}
+	for _, folder := range folders {
+		if len(names) > 0 && !slices.Contains(names, folder.Pipeline) {
+			continue
+		}
+		record, err := folder.LastSuccessfulRun(ctx)
 		if err != nil {
 			return err
 		}
+		records = append(records, record)
+		ours[record.Revision] = ours[record.Revision] || d.Pipelines[folder.Pipeline] != nil
+	}
+	abandoned := map[string]bool{}
+	for _, record := range records {
 		for _, result := range record.Blocks {
 			for _, out := range result.Outputs {
-				abandoned[out.Name] = d.Writer(out.Name) == ""
+				abandoned[out.Name] = abandoned[out.Name] || ours[record.Revision] && d.Writer(out.Name) == ""
 			}
 		}
 	}
@@ -174,13 +187,13 @@ func (d *differ) beginKeeping(ctx context.Context) (*lake.Lake, error) {
 	if d.Keep == "" {
 		return nil, nil
 	}
-	dir, err := checkKeep(ctx, d.Keep, d.Lake.URI())
+	dir, err := checkKeep(ctx, d.Keep, d.Lake)
 	if err != nil {
 		return nil, err
 	}
 	kept, err := d.Lake.At(ctx, dir)
 	if err == nil {
-		err = kept.BranchFrom(ctx, d.Lake.URI())
+		err = kept.BranchFrom(ctx, d.Lake.URI(), position.VersionsRead)
 	}
 	if err != nil {
 		return nil, err
@@ -190,7 +203,9 @@ func (d *differ) beginKeeping(ctx context.Context) (*lake.Lake, error) {
 		return nil, err
 	}
 	for name, pin := range branch.Tables {
-		d.latest[name] = pin.Version
+		if pin.Problem == "" {
+			d.latest[name] = pin.Version
+		}
 	}
 	return kept, nil
 }

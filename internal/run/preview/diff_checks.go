@@ -17,6 +17,9 @@ import (
 	"github.com/atlas/atlas/internal/table"
 )
 
+// unapplied stands for the checks of a sidecar that fails with an error.
+const unapplied = "the sidecar's checks can be applied"
+
 // verdicts holds checks by name. A nil entry is a check whose verdict is not known.
 type verdicts map[string]*diff.Verdict
 
@@ -42,7 +45,7 @@ func (d *differ) judge(ctx context.Context, a *attempt, side func(*variant) Vers
 // addChecks compares the verdicts of a Validate block.
 func (d *differ) addChecks(ctx context.Context, a *attempt) error {
 	checker, ok := a.task().(validate.Checker)
-	if !ok {
+	if !ok || !a.redefined && !a.reached() {
 		return nil
 	}
 	after, err := d.judge(ctx, a, (*variant).after, checker.Tally)
@@ -50,7 +53,7 @@ func (d *differ) addChecks(ctx context.Context, a *attempt) error {
 		return d.public(schedule.NewError(err)).Err()
 	}
 	var before verdicts
-	if a.edited {
+	if a.redefined {
 		before, err = d.recorded(ctx, a, checker, after)
 	} else {
 		before, err = d.judge(ctx, a, (*variant).before, checker.Tally)
@@ -105,6 +108,9 @@ func (d *differ) compareVerdicts(table string, before, after verdicts) {
 			was = &passed
 		}
 		is := after[name]
+		if is == nil && after[unapplied] != nil {
+			continue
+		}
 		switch {
 		case was == nil && is != nil && *is == passed, is == nil && was != nil && *was == passed, was != nil && is != nil && *was == *is:
 		default:
@@ -139,19 +145,16 @@ func (d *differ) addSidecar(ctx context.Context, p *run.Pipeline, task *sidecar.
 		}
 		a.inputs = append(a.inputs, in)
 	}
-	if !slices.ContainsFunc(a.inputs, func(in *variant) bool { return in.differs }) {
+	if !a.reached() {
 		return nil
 	}
 	apply := func(ctx context.Context, env *step.Env) ([]report.Check, error) {
 		quality, err := task.Run(ctx, env)
-		if fault.Of(err) == fault.Usage || fault.Of(err) == fault.Rejected && !task.Judged(quality) {
-			// Checks that do not fit the table's columns fail as one.
-			return append(quality.Checks, report.Check{Name: "its checks fit the table", Outcome: report.Failed}), nil
+		if err != nil && (fault.Of(err) != fault.Rejected || !task.Judged(quality)) {
+			// Checks that do not fit the table's columns or values fail as one.
+			quality.Checks = append(quality.Checks, report.Check{Name: unapplied, Outcome: report.Failed})
 		}
-		if fault.Of(err) == fault.Rejected {
-			err = nil
-		}
-		return quality.Checks, d.public(schedule.NewError(err)).Err()
+		return quality.Checks, context.Cause(ctx)
 	}
 	before, err := d.judge(ctx, a, (*variant).before, apply)
 	if err != nil {

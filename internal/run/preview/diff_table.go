@@ -35,8 +35,11 @@ func (d *differ) addTable(ctx context.Context, v *variant) error {
 			if err := d.addAttempt(ctx, a, &t); err != nil {
 				return fmt.Errorf("block %s: %w", a.ID, err)
 			}
-		} else if a.result != nil && a.result.Error != nil && !slices.ContainsFunc(d.result.Tables, func(t diff.Table) bool { return t.Error != nil }) {
-			t.Error = d.public(a.result.Error)
+		} else if a.failed() && !d.reported[a.cause().Message] {
+			// It is the error of an earlier version, which has no entry of its own.
+			d.reported[a.cause().Message] = true
+			t.Error = new(*d.public(a.cause()))
+			t.Error.Message = "an input, at the version that it was built from, cannot be computed: " + t.Error.Message
 		}
 	}
 	switch {
@@ -59,6 +62,7 @@ func (d *differ) addAttempt(ctx context.Context, a *attempt, t *diff.Table) (err
 	t.Strategy, t.Error = a.result.Strategy, cmp.Or(t.Error, remarks.Error)
 	t.Refusals, t.Notes = slices.Concat(t.Refusals, remarks.Refusals), slices.Concat(t.Notes, remarks.Notes)
 	if a.failed() {
+		d.reported[a.cause().Message] = true
 		return nil
 	}
 	why, err := d.stopsBeingIncremental(ctx, a)
@@ -189,17 +193,13 @@ func (d *differ) stopsBeingIncremental(ctx context.Context, a *attempt) (string,
 	reshaped := func(in *variant) bool {
 		return in.differs && (in.was.Snapshot == nil || !in.was.Snapshot.Schema.Equal(in.is.Snapshot.Schema) || !slices.Equal(table.Key(in.was.Snapshot), table.Key(in.is.Snapshot)))
 	}
-	if len(a.inputs) == 0 || !a.edited && !slices.ContainsFunc(a.inputs, reshaped) {
+	if len(a.inputs) == 0 || !a.redefined && !slices.ContainsFunc(a.inputs, reshaped) {
 		return "", nil
 	}
-	var plan step.Plan
 	r, request := d.on(a, (*variant).after, nil)
 	r.Lake = a.lake
-	if err := r.InEnv(ctx, a.pipeline, a.Node, request, &schedule.Result{}, func(env *step.Env) (err error) {
-		env.Planning = true
-		plan, err = a.task().Plan(ctx, env, env.Schemas())
-		return err
-	}); err != nil || plan.Strategy != step.Reconcile {
+	plan, err := a.plan(ctx, r, request)
+	if err != nil || plan.Strategy != step.Reconcile {
 		return "", err
 	}
 	folder := d.Lake.Folder(a.pipeline.Name)

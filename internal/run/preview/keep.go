@@ -3,6 +3,7 @@ package preview
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,13 +15,14 @@ import (
 	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/parallel"
 	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/backend"
 )
 
 // checkKeep refuses a place to keep a lake in, unless it is a local folder, new or empty, outside the given lake.
 // It returns the absolute path.
-func checkKeep(ctx context.Context, dir, lake string) (string, error) {
+func checkKeep(ctx context.Context, dir string, l *lake.Lake) (string, error) {
 	if !location.IsLocal(dir) {
 		return "", fault.Usage.Errorf("--keep takes a local folder")
 	}
@@ -29,8 +31,8 @@ func checkKeep(ctx context.Context, dir, lake string) (string, error) {
 		return "", err
 	}
 	dir = s.URI()
-	if location.Same(lake, dir) || location.Within(lake, dir) {
-		return "", fault.Usage.Errorf("--keep: %s lies in the lake, which is only read: name a folder elsewhere", dir)
+	if err := l.CheckApart(ctx, dir); err != nil {
+		return "", fmt.Errorf("--keep: %w", err)
 	}
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", fault.Usage.Errorf("--keep: %s is in use: name a new or empty folder", dir)

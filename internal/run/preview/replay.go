@@ -47,7 +47,7 @@ type replayer struct {
 // The error is for a replay that could not be made: how one came out is in the result.
 func Replay(ctx context.Context, r *run.Runner, id string, o Options) (result Result, err error) {
 	if o.Keep != "" {
-		if o.Keep, err = checkKeep(ctx, o.Keep, r.Lake.URI()); err != nil {
+		if o.Keep, err = checkKeep(ctx, o.Keep, r.Lake); err != nil {
 			return result, err
 		}
 	}

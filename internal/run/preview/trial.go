@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
@@ -62,8 +63,9 @@ type variant struct {
 // attempt is a block's run in a trial.
 type attempt struct {
 	block
-	edited bool
-	inputs []*variant
+	// redefined is set if its fingerprint has changed, and edited if that or a description has.
+	redefined, edited bool
+	inputs            []*variant
 	// result is nil if an input failed.
 	result  *schedule.Result
 	preview step.Preview
@@ -71,6 +73,21 @@ type attempt struct {
 }
 
 func (a *attempt) failed() bool { return a != nil && (a.result == nil || a.result.Error != nil) }
+
+// cause returns the error of a failed attempt, or of the one upstream that kept it from running.
+func (a *attempt) cause() *schedule.Error {
+	if a.result != nil {
+		return a.result.Error
+	}
+	for _, in := range a.inputs {
+		for _, name := range slices.Sorted(maps.Keys(in.attempts)) {
+			if upstream := in.attempts[name]; upstream.failed() {
+				return upstream.cause()
+			}
+		}
+	}
+	return nil
+}
 
 func (v *variant) failed() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(v.attempts)), (*attempt).failed)
@@ -171,10 +188,43 @@ func (t *trial) input(ctx context.Context, name string, stored *position.Positio
 		a.preview.Note("version %d of %s, which it was built from, is gone, so the differences may include new data", read.Version, name)
 		return t.buildLatest(ctx, name)
 	}
-	if err == nil {
-		err = t.build(ctx, v)
+	if err != nil {
+		return nil, err
 	}
-	return v, err
+	latest, err := t.findLatest(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if !maps.Equal(definitions(v), definitions(latest)) {
+		a.preview.Note("it has yet to read a change to the code of %s, so the differences may include that change and new data", name)
+		v = latest
+	}
+	if err := t.build(ctx, v); err != nil || v == latest {
+		return v, err
+	}
+	// Only the latest versions are reported on.
+	for _, earlier := range v.attempts {
+		for i := 0; earlier != nil && i < len(earlier.preview.Notes); i++ {
+			a.preview.Note("it is behind %s, for which as it read it: %s", name, earlier.preview.Notes[i])
+		}
+	}
+	return v, nil
+}
+
+// definitions returns the fingerprint of each pipeline's block that had written the version.
+func definitions(v *variant) map[string]int64 {
+	fingerprints := map[string]int64{}
+	if v.was.Snapshot == nil {
+		return fingerprints
+	}
+	writers, _ := position.Writers(v.was.Snapshot.Txns)
+	for _, writer := range writers {
+		// A position that cannot be read is met again by its block.
+		if stored, _ := v.position(writer); stored != nil {
+			fingerprints[writer] = stored.Definition
+		}
+	}
+	return fingerprints
 }
 
 // try runs a block for one of its outputs, if it was edited or an input differs.
@@ -205,17 +255,22 @@ func (t *trial) try(ctx context.Context, b block, v *variant) error {
 	if err != nil {
 		return err
 	}
-	blocked := slices.ContainsFunc(a.inputs, (*variant).failed)
-	if a.edited = !blocked && edited(b, v, stored, a.inputs); !blocked && !a.edited && !slices.ContainsFunc(a.inputs, func(in *variant) bool { return in.differs }) {
-		a = nil
-	}
 	for _, out := range outputs {
 		out.attempts[name] = a
 	}
-	if a == nil || blocked {
+	if slices.ContainsFunc(a.inputs, (*variant).failed) {
 		return nil
 	}
-	if t.run(ctx, a, outputs); a.failed() {
+	if a.compare(v, stored); !a.edited && !a.reached() && t.mayRun(ctx, a, outputs) {
+		for _, out := range outputs {
+			out.attempts[name] = nil
+		}
+		return nil
+	}
+	if a.result == nil {
+		t.run(ctx, a, outputs)
+	}
+	if a.failed() {
 		return context.Cause(ctx)
 	}
 	for _, out := range outputs {
@@ -226,17 +281,43 @@ func (t *trial) try(ctx context.Context, b block, v *variant) error {
 	return nil
 }
 
-func edited(b block, v *variant, stored *position.Position, inputs []*variant) bool {
-	spec := b.task().Spec()
-	decl := spec.Writes[slices.Index(b.Writes, v.name)]
-	snapshots := make([]*delta.Snapshot, len(inputs))
-	for i, in := range inputs {
-		if snapshots[i] = in.was.Snapshot; snapshots[i] == nil {
-			return true
-		}
+// compare holds the block's declaration against one of its outputs.
+func (a *attempt) compare(v *variant, stored *position.Position) {
+	spec := a.task().Spec()
+	decl := spec.Writes[slices.Index(a.Writes, v.name)]
+	inputs := sqltext.Map(a.inputs, func(in *variant) *delta.Snapshot { return in.was.Snapshot })
+	if a.redefined = stored == nil || slices.Contains(inputs, nil); !a.redefined {
+		goal, err := spec.Goal(decl, inputs)
+		a.redefined = err != nil || goal.Fingerprint() != stored.Definition
 	}
-	goal, err := spec.Goal(decl, snapshots)
-	return stored == nil || err != nil || goal.Fingerprint() != stored.Definition || !table.Described(decl, v.was.Snapshot)
+	a.edited = a.redefined || !table.Described(decl, v.was.Snapshot)
+}
+
+// reached reports whether an input differs.
+func (a *attempt) reached() bool {
+	return slices.ContainsFunc(a.inputs, func(in *variant) bool { return in.differs })
+}
+
+// mayRun fails the attempt of a block that demands to be incremental and is not, which its fingerprint does not show.
+func (t *trial) mayRun(ctx context.Context, a *attempt, outputs []*variant) bool {
+	if !a.task().Spec().Incremental {
+		return true
+	}
+	r, request := t.on(a, (*variant).after, outputs)
+	_, err := a.plan(ctx, r, request)
+	if err != nil {
+		a.edited, a.result = true, &schedule.Result{Error: t.PublicError(err)}
+	}
+	return err == nil
+}
+
+func (a *attempt) plan(ctx context.Context, r *run.Runner, request schedule.Request) (plan step.Plan, _ error) {
+	err := r.InEnv(ctx, a.pipeline, a.Node, request, &schedule.Result{}, func(env *step.Env) (err error) {
+		env.Planning = true
+		plan, err = a.task().Plan(ctx, env, env.Schemas())
+		return err
+	})
+	return plan, err
 }
 
 // outputs returns the variant with the block's other outputs. One that is at another position is replaced by an empty table.
@@ -251,8 +332,10 @@ func (t *trial) outputs(ctx context.Context, b block, v *variant, stored *positi
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", name, err)
 		}
-		together := at == nil && v == t.variants[variantOf{v.name, t.latest[v.name]}] ||
-			at != nil && stored != nil && maps.Equal(at.Inputs, stored.Inputs) && at.Delivery == stored.Delivery && at.Definition == stored.Definition
+		together := v == t.variants[variantOf{v.name, t.latest[v.name]}]
+		if at != nil {
+			together = stored != nil && maps.Equal(at.Inputs, stored.Inputs) && at.Delivery == stored.Delivery && at.Definition == stored.Definition
+		}
 		if _, done := other.attempts[b.pipeline.Name]; done || !together {
 			if other, err = t.newVariant(ctx, name, -1); err != nil {
 				return nil, err

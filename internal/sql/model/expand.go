@@ -13,6 +13,7 @@ const namePattern = `[A-Za-z_][A-Za-z0-9_]*`
 
 var (
 	validName = regexp.MustCompile(`^` + namePattern + `$`)
+	bracketed = regexp.MustCompile(`^\s*\(\s*\$(` + namePattern + `)\s*\)`)
 	// token matches what must be passed over whole: a comment to the line's end, a quoted text or name, or a word, which may have a
 	// dollar sign inside. Its groups are the start of a comment, the start of a text between dollar quotes, and a reference.
 	token = regexp.MustCompile(`(?s)^(?:--[^\n]*|[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|[\pL_][\pL\pN_$]*|(/\*)|(\$(?:` + namePattern + `)?\$)|(\$` + namePattern + `)|.)`)
@@ -134,6 +135,13 @@ func (s *scan) until(stops string) (text, string, error) {
 				return text{}, "", s.errorAt(start, fmt.Sprintf("with its macros filled in, the query is larger than %d MiB", maxSize>>20))
 			}
 			continue
+		case strings.EqualFold(piece, "IN"):
+			// With brackets around it, a list would be the one item of another.
+			if match := bracketed.FindStringSubmatch(s.body[s.offset:]); match != nil && strings.HasPrefix(s.params[match[1]], "[") && s.given[match[1]].sql == "" {
+				out.add(s.here(piece+" "+s.params[match[1]], false))
+				s.offset += len(match[0])
+				piece = blank(match[0]) + " "
+			}
 		case len(piece) > 1:
 		case depth == 0 && strings.Contains(stops, piece):
 			return out.text(), piece, nil

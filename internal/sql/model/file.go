@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -23,10 +22,10 @@ const (
 
 var (
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// strayHeader matches what was meant as a header, and would be taken for a comment.
-	strayHeader = regexp.MustCompile(`(?mi)^[ \t]*(/\*[ \t]*---[ \t]*$|(--|/\*)[ \t]*(name|key|partition_by|cluster_by|arguments)[ \t]*:)`)
-	yamlLine    = regexp.MustCompile(`line (\d+): (.*)`)
-	unknownKey  = regexp.MustCompile(`^field (.*) not found in type \S+$`)
+	// setting matches, in a comment before the query, what was meant as a header.
+	setting    = regexp.MustCompile(`(?mi)^\W*(name|key|partition_by|cluster_by|deletion_vectors|uri|slice|max_loss|incremental|arguments)[ \t]*:`)
+	yamlLine   = regexp.MustCompile(`line (\d+): (.*)`)
+	unknownKey = regexp.MustCompile(`^field (.*) not found in type \S+$`)
 )
 
 // file is a model or a macro as it was written.
@@ -42,14 +41,14 @@ type file struct {
 
 // header declares a model's table.
 type header struct {
-	Name            string            `yaml:"name"`
-	Description     string            `yaml:"description"`
-	Columns         map[string]string `yaml:"columns"`
-	Key             names             `yaml:"key"`
-	PartitionBy     names             `yaml:"partition_by"`
-	ClusterBy       names             `yaml:"cluster_by"`
-	DeletionVectors bool              `yaml:"deletion_vectors"`
-	URI             string            `yaml:"uri"`
+	Name            string           `yaml:"name"`
+	Description     prose            `yaml:"description"`
+	Columns         map[string]prose `yaml:"columns"`
+	Key             names            `yaml:"key"`
+	PartitionBy     names            `yaml:"partition_by"`
+	ClusterBy       names            `yaml:"cluster_by"`
+	DeletionVectors bool             `yaml:"deletion_vectors"`
+	URI             string           `yaml:"uri"`
 	Slice           struct {
 		Column string `yaml:"column"`
 		Values names  `yaml:"values"`
@@ -63,6 +62,18 @@ type header struct {
 type macroHeader struct {
 	Description string `yaml:"description"`
 	Arguments   names  `yaml:"arguments"`
+}
+
+// prose is a description.
+type prose string
+
+// UnmarshalYAML refuses a text that YAML would cut short.
+func (p *prose) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.ScalarNode || node.Style == 0 && node.LineComment != "" {
+		return fmt.Errorf("line %d: put a text that has #, : or brackets between quotes", node.Line)
+	}
+	*p = prose(strings.TrimSpace(node.Value))
+	return nil
 }
 
 // names is a list, or one name.
@@ -100,18 +111,33 @@ func read(files fs.FS, name string) (file, error) {
 	if at := strings.IndexFunc(f.body, func(r rune) bool { return r == utf8.RuneError || r == 0 }); at >= 0 {
 		return f, f.errorAt(at, "it is not UTF-8 text: save it as that")
 	}
-	if rest, ok := strings.CutPrefix(strings.TrimLeftFunc(f.body, unicode.IsSpace), headerStart); ok && !strings.HasPrefix(rest, "-") {
-		start := len(f.body) - len(rest)
-		head, body, closed := strings.Cut(rest, headerEnd)
-		if !closed {
-			return f, f.errorAt(start, "the header has no end: close it with "+headerEnd)
+	return f, f.cutHeader()
+}
+
+// cutHeader looks through the comments before the query. One that has a setting, and is not the header, is refused.
+func (f *file) cutHeader() error {
+	found := false
+	for s := (&scan{file: *f}); s.offset < len(s.body); {
+		start := s.offset
+		if rest, ok := strings.CutPrefix(s.body[start:], headerStart); ok && !found && !strings.HasPrefix(rest, "-") {
+			head, body, closed := strings.Cut(rest, headerEnd)
+			if !closed {
+				return f.errorAt(start, "the header has no end: close it with "+headerEnd)
+			}
+			found, f.head = true, blank(f.body[:start])+head
+			f.body = blank(f.head) + body
+			s = &scan{file: *f}
+			continue
 		}
-		f.head = blank(f.body[:start]) + head
-		f.body = blank(f.head) + body
-	} else if at := strayHeader.FindStringIndex(f.body); at != nil {
-		return f, f.errorAt(at[0], "this would be an ordinary comment: a header comes first in the file, between "+headerStart+" and "+headerEnd)
+		piece, _ := s.next()
+		if !strings.HasPrefix(piece, "--") && !strings.HasPrefix(piece, "/*") && strings.TrimSpace(piece) != "" {
+			break
+		}
+		if at := setting.FindStringSubmatchIndex(piece); at != nil {
+			return f.errorAt(start+at[2], "this would be an ordinary comment: settings go in one header, between "+headerStart+" and "+headerEnd)
+		}
 	}
-	return f, nil
+	return nil
 }
 
 func blank(text string) string { return strings.Repeat("\n", strings.Count(text, "\n")) }
@@ -129,6 +155,9 @@ func (f file) decode(into any) error {
 	decoder := yaml.NewDecoder(strings.NewReader(f.head))
 	decoder.KnownFields(true)
 	err := decoder.Decode(into)
+	if more := new(yaml.Node); err == nil && decoder.Decode(more) == nil {
+		return fmt.Errorf("%s:%d: the header goes on after ---: remove that line", f.name, more.Line)
+	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return nil
 	}

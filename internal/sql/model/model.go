@@ -82,6 +82,10 @@ func (f file) model(e expander) (Model, error) {
 	if h.Name == "" {
 		h.Name = strings.Join(f.path, ".")
 	}
+	columns := map[string]string{}
+	for name, text := range h.Columns {
+		columns[name] = string(text)
+	}
 	text, err := e.expand(f, nil, nil)
 	if err == nil && text.sql == "" {
 		err = errors.New(f.name + ": it has no query")
@@ -90,7 +94,7 @@ func (f file) model(e expander) (Model, error) {
 		File: f.name, SQL: text.sql, Lines: text.lines, From: h.From, MaxLoss: h.MaxLoss, Incremental: h.Incremental,
 		Into: pipeline.Table{
 			Name: h.Name, Key: h.Key, PartitionBy: h.PartitionBy, ClusterBy: h.ClusterBy, DeletionVectors: h.DeletionVectors, URI: h.URI,
-			Slice: pipeline.Slice{Column: h.Slice.Column, Values: h.Slice.Values}, Description: strings.TrimSpace(h.Description), ColumnDescriptions: h.Columns,
+			Slice: pipeline.Slice{Column: h.Slice.Column, Values: h.Slice.Values}, Description: string(h.Description), ColumnDescriptions: columns,
 		},
 	}, err
 }
