@@ -10,11 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -27,6 +29,14 @@ func Main(pipelines ...pipeline.Pipeline) {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	a := &app{pipelines: pipelines, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	if path := os.Getenv(schedule.OutputVariable); path != "" {
+		file, err := os.Create(path)
+		if err = errors.Join(err, os.Unsetenv(schedule.OutputVariable)); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", schedule.OutputVariable, err)
+			os.Exit(fault.Usage.ExitCode())
+		}
+		a.stdout = file
+	}
 	code := a.execute(ctx, os.Args[1:])
 	stop()
 	os.Exit(code)
@@ -50,10 +60,12 @@ func (a *app) root() *cobra.Command {
 		Short:         "Run change-data pipelines on Delta Lake",
 		SilenceUsage:  true,
 		SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			a.started = err == nil
-			return err
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			a.started = true
+			return checkLasting(cmd, args)
 		},
 	}
 	root.PersistentFlags().StringVar(&a.options.Lake, "lake", lake.Default, "the lake: a folder or gs://bucket/prefix")
@@ -96,6 +108,25 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	}
 	fmt.Fprintf(a.stderr, "%s: %v\n", root.Name(), err)
 	return fault.Of(err).ExitCode()
+}
+
+// checkLasting refuses, in a container, to write a file or a folder that would be lost with it.
+func checkLasting(cmd *cobra.Command, args []string) error {
+	var paths []string
+	if strings.HasSuffix(cmd.Use, " DIR") {
+		paths = args
+	}
+	for _, name := range []string{"out", "markdown", "html", "keep"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() != "-" {
+			paths = append(paths, flag.Value.String())
+		}
+	}
+	for _, path := range paths {
+		if err := location.CheckLasting(os.Getenv, path); err != nil {
+			return fault.Usage.Errorf("%s %w: use the function try-exec, with a relative path", path, err)
+		}
+	}
+	return nil
 }
 
 // withRunner turns a function into a command's body, with the pipelines checked and the lake open.

@@ -48,7 +48,7 @@ func (m *Atlas) Ingest(
 	engine []string,
 ) (string, error) {
 	o := schedule.Options{Batch: batch, AllowShrink: allowShrink, SkipFiles: skipFile, Takeover: takeover, Memory: memory, Engines: engine}
-	return m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
+	return call(ctx, m, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Block(ctx, p, launch.Ingest, pipeline, block, "", o)
 	})
 }
@@ -86,7 +86,7 @@ func (m *Atlas) Transform(
 	allowShrink []string,
 ) (string, error) {
 	o := schedule.Options{Batch: batch, AllowShrink: allowShrink, Takeover: takeover, Memory: memory, Engines: engine}
-	return m.call(ctx, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
+	return call(ctx, m, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Block(ctx, p, launch.Transform, pipeline, block, inputs, o)
 	})
 }
@@ -124,7 +124,7 @@ func (m *Atlas) Validate(
 	engine []string,
 ) (string, error) {
 	o := schedule.Options{Batch: batch, AllowShrink: allowShrink, Takeover: takeover, Memory: memory, Engines: engine}
-	return m.call(ctx, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
+	return call(ctx, m, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Block(ctx, p, launch.Validate, pipeline, block, inputs, o)
 	})
 }
@@ -162,7 +162,7 @@ func (m *Atlas) Replicate(
 	allowShrink []string,
 ) (string, error) {
 	o := schedule.Options{Batch: batch, AllowShrink: allowShrink, Takeover: takeover, Memory: memory, Engines: engine}
-	return m.call(ctx, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
+	return call(ctx, m, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.Block(ctx, p, launch.Replicate, pipeline, block, inputs, o)
 	})
 }

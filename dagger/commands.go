@@ -10,6 +10,7 @@ import (
 
 // Show the blocks, and what the next run would do.
 //
+// +check
 // +cache="never"
 func (m *Atlas) Plan(
 	ctx context.Context,
@@ -208,7 +209,7 @@ func (m *Atlas) TryExec(
 	// +optional
 	reports bool,
 ) (*dagger.Directory, error) {
-	return directory(m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
+	return directory(call(ctx, m, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.TryCommand(ctx, p, launch.Command{Line: args, Reach: launch.Everything, Spark: true}, reports)
 	}))
 }
@@ -244,14 +245,14 @@ func (m *Atlas) Reports(
 }
 
 func (m *Atlas) command(ctx context.Context, lake, source string, sourceDir *dagger.Directory, command launch.Command) (string, error) {
-	return m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
+	return call(ctx, m, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
 		exit, err := c.Command(ctx, p, command)
 		return exit.Stdout, err
 	})
 }
 
 func (m *Atlas) files(ctx context.Context, lake string, line launch.Line) (*dagger.Directory, error) {
-	return directory(m.call(ctx, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
+	return directory(call(ctx, m, lake, "", nil, func(c *chain.Chain, p chain.Place) (string, error) {
 		exit, err := c.Command(ctx, p, launch.Command{Line: line, Files: true})
 		return exit.Files, err
 	}))

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,6 +38,23 @@ type Atlas struct {
 	GcsEmulator *dagger.Service
 	// +private
 	Bindings []Binding
+	// +private
+	Instances []Instance
+	// +private
+	Certificates *dagger.File
+	// +private
+	DefaultLake string
+	// +private
+	DefaultSource string
+}
+
+// Instance is a Cloud SQL instance under a host name.
+type Instance struct {
+	Name     string
+	Instance string
+	Private  bool
+	Iam      bool
+	Proxy    *dagger.Container
 }
 
 // Binding is a name for one of a secret, a service and a plain value.
@@ -50,7 +68,7 @@ type Binding struct {
 func New(
 	// The Go module that holds the pipelines.
 	// +defaultPath="/"
-	// +ignore=[".git", "/lake", "/dist", "/atlas", ".ci/cache", "**/.env", "**/gha-creds-*.json", "dagger/dagger.gen.go", "dagger/internal"]
+	// +ignore=[".git", "/lake", "/dist", "/outcome", "/atlas", ".ci/cache", "**/.env", "**/gha-creds-*.json", "dagger/dagger.gen.go", "dagger/internal"]
 	project *dagger.Directory,
 	// The project's package that calls cli.Main.
 	// +default="./cmd/atlas"
@@ -79,10 +97,20 @@ func New(
 	// The bearer token for the Spark server that --engine names: env://NAME.
 	// +optional
 	sparkToken *dagger.Secret,
+	// The lake of every function that is not given one.
+	// +optional
+	lake string,
+	// The source of every function that is not given one.
+	// +optional
+	source string,
+	// A PEM file of private certificate authorities to trust, beside the public ones.
+	// +optional
+	caCertificates *dagger.File,
 ) *Atlas {
 	m := &Atlas{
 		Project: project, Main: main, PrebuiltBinary: binary, PrebuiltImage: image, Builder: builder, Runtime: runtime,
 		Revision: revision, GoogleCredentials: googleCredentials, GcsEmulator: gcsEmulator,
+		DefaultLake: lake, DefaultSource: source, Certificates: caCertificates,
 	}
 	if sparkToken != nil {
 		return m.with(Binding{Name: schedule.TokenVariable, Secret: sparkToken})
@@ -110,6 +138,28 @@ func (m *Atlas) WithService(
 	return m.with(Binding{Name: name, Service: service})
 }
 
+// Let the containers reach a Cloud SQL instance through its proxy, on port 5432 of a host name.
+func (m *Atlas) WithCloudSQL(
+	// The instance's connection name: PROJECT:REGION:INSTANCE.
+	instance string,
+	// The host name.
+	// +default="cloud-sql"
+	name string,
+	// Connect to the instance's private address.
+	// +optional
+	privateIp bool,
+	// Log in to the database with the Google credentials.
+	// +optional
+	iam bool,
+	// The image of the proxy.
+	// +optional
+	proxy *dagger.Container,
+) *Atlas {
+	next := *m
+	next.Instances = append(slices.Clone(m.Instances), Instance{Name: name, Instance: instance, Private: privateIp, Iam: iam, Proxy: proxy})
+	return &next
+}
+
 // Set an environment variable that is no secret in every container.
 func (m *Atlas) WithEnv(name, value string) *Atlas {
 	return m.with(Binding{Name: name, Value: value})
@@ -123,16 +173,12 @@ func (m *Atlas) with(b Binding) *Atlas {
 
 // Build the pipeline binary.
 func (m *Atlas) Build(ctx context.Context) (*dagger.File, error) {
-	id, err := m.call(ctx, "", "", nil, func(c *chain.Chain, _ chain.Place) (string, error) { return c.Binary(ctx) })
-	if err != nil {
-		return nil, err
-	}
-	return dagger.Ref[*dagger.File](dag, dagger.ID(id)), nil
+	return file(call(ctx, m, "", "", nil, func(c *chain.Chain, _ chain.Place) (string, error) { return c.Binary(ctx) }))
 }
 
 // Build an image of the pipeline binary, to publish and then give as --image.
 func (m *Atlas) Image(ctx context.Context) (*dagger.Container, error) {
-	id, err := m.call(ctx, "", "", nil, func(c *chain.Chain, _ chain.Place) (string, error) { return c.Image(ctx) })
+	id, err := call(ctx, m, "", "", nil, func(c *chain.Chain, _ chain.Place) (string, error) { return c.Image(ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +186,8 @@ func (m *Atlas) Image(ctx context.Context) (*dagger.Container, error) {
 }
 
 // Run the project's Go tests in the builder.
+//
+// +check
 func (m *Atlas) Test(
 	ctx context.Context,
 	// The packages to test.
@@ -149,17 +197,18 @@ func (m *Atlas) Test(
 	// +optional
 	run string,
 ) (string, error) {
-	return m.call(ctx, "", "", nil, func(c *chain.Chain, _ chain.Place) (string, error) { return c.Test(ctx, packages, run) })
+	return call(ctx, m, "", "", nil, func(c *chain.Chain, _ chain.Place) (string, error) { return c.Test(ctx, packages, run) })
 }
 
 // call hands the module's objects to package chain, which cannot use the generated types.
-func (m *Atlas) call(ctx context.Context, lake, source string, sourceDir *dagger.Directory, work func(*chain.Chain, chain.Place) (string, error)) (string, error) {
+func call[T any](ctx context.Context, m *Atlas, lake, source string, sourceDir *dagger.Directory, work func(*chain.Chain, chain.Place) (T, error)) (none T, _ error) {
 	var err error
 	config := chain.Config{
 		Project: idOf(ctx, m.Project, &err), Main: m.Main, Revision: m.Revision,
 		Binary: idOf(ctx, m.PrebuiltBinary, &err), Image: idOf(ctx, m.PrebuiltImage, &err),
 		Builder: idOf(ctx, m.Builder, &err), Runtime: idOf(ctx, m.Runtime, &err),
 		GoogleCredentials: idOf(ctx, m.GoogleCredentials, &err), GCSEmulator: idOf(ctx, m.GcsEmulator, &err),
+		Certificates: idOf(ctx, m.Certificates, &err),
 	}
 	for _, b := range m.Bindings {
 		switch {
@@ -171,13 +220,19 @@ func (m *Atlas) call(ctx context.Context, lake, source string, sourceDir *dagger
 			config.Env = append(config.Env, chain.Named{Name: b.Name, Value: b.Value})
 		}
 	}
-	place := chain.Place{Lake: lake, Source: source, SourceDir: idOf(ctx, sourceDir, &err)}
+	for _, db := range m.Instances {
+		config.CloudSQL = append(config.CloudSQL, chain.CloudSQL{Name: db.Name, Instance: db.Instance, PrivateIP: db.Private, IAM: db.Iam, Proxy: idOf(ctx, db.Proxy, &err)})
+	}
+	if sourceDir == nil {
+		source = cmp.Or(source, m.DefaultSource)
+	}
+	place := chain.Place{Lake: cmp.Or(lake, m.DefaultLake), Source: source, SourceDir: idOf(ctx, sourceDir, &err)}
 	if err != nil {
-		return "", err
+		return none, err
 	}
 	c, err := chain.Connect(ctx, config)
 	if err != nil {
-		return "", chain.Error(err)
+		return none, chain.Error(err)
 	}
 	result, err := work(c, place)
 	return result, chain.Error(err)
@@ -204,4 +259,11 @@ func directory(id string, err error) (*dagger.Directory, error) {
 		return nil, err
 	}
 	return dagger.Ref[*dagger.Directory](dag, dagger.ID(id)), nil
+}
+
+func file(id string, err error) (*dagger.File, error) {
+	if err != nil {
+		return nil, err
+	}
+	return dagger.Ref[*dagger.File](dag, dagger.ID(id)), nil
 }

@@ -27,7 +27,7 @@ func (m *Atlas) Diff(
 	sourceDir *dagger.Directory,
 	// Only these blocks; NAME+ adds what reads one, and +NAME what it reads.
 	// +optional
-	Select []string,
+	blocks []string,
 	// Keep the outcome as this new branch: cache://NAME.
 	// +optional
 	keep string,
@@ -50,7 +50,7 @@ func (m *Atlas) Diff(
 	// +optional
 	memory string,
 ) (string, error) {
-	line := launch.Line{"diff"}.List("select", Select).Switch("exit-code", exitCode).Print("markdown", markdown).Print("html", html).
+	line := launch.Line{"diff"}.List("select", blocks).Switch("exit-code", exitCode).Print("markdown", markdown).Print("html", html).
 		Text("samples", strconv.Itoa(samples)).Text("tolerance", tolerance).Text("memory", memory).Names(pipeline...)
 	return m.command(ctx, lake, source, sourceDir, launch.Command{Line: line, Reach: launch.Sources, Keep: keep})
 }

@@ -62,17 +62,18 @@ func (m *Atlas) Run(
 	engine []string,
 	// Only these blocks; NAME+ adds what reads one, and +NAME what it reads.
 	// +optional
-	Select []string,
+	blocks []string,
 	// Make the empty --lake a branch of this lake, which is only read.
 	// +optional
 	base string,
 ) (string, error) {
 	o := schedule.Options{
 		Batch: batch, Where: where, DryRun: dryRun, Downstream: downstream, AllowShrink: allowShrink, SkipFiles: skipFile,
-		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine, Select: Select, Base: base,
+		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine, Select: blocks, Base: base,
 	}
-	return m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
-		return c.Run(ctx, p, pipeline, o)
+	return call(ctx, m, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
+		outcome, err := c.Run(ctx, p, pipeline, o)
+		return outcome.Text, err
 	})
 }
 
@@ -130,16 +131,16 @@ func (m *Atlas) TryRun(
 	engine []string,
 	// Only these blocks; NAME+ adds what reads one, and +NAME what it reads.
 	// +optional
-	Select []string,
+	blocks []string,
 	// Make the empty --lake a branch of this lake, which is only read.
 	// +optional
 	base string,
 ) (*dagger.Directory, error) {
 	o := schedule.Options{
 		Batch: batch, Where: where, DryRun: dryRun, Downstream: downstream, AllowShrink: allowShrink, SkipFiles: skipFile,
-		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine, Select: Select, Base: base,
+		Takeover: takeover, Wait: wait, Parallel: parallel, Memory: memory, Engines: engine, Select: blocks, Base: base,
 	}
-	return directory(m.call(ctx, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
+	return directory(call(ctx, m, lake, source, sourceDir, func(c *chain.Chain, p chain.Place) (string, error) {
 		return c.TryRun(ctx, p, pipeline, o)
 	}))
 }

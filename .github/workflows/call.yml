@@ -47,9 +47,16 @@ jobs:
       ATLAS_LAKE: ${{ vars.ATLAS_LAKE }}
       ATLAS_SOURCE: ${{ vars.ATLAS_SOURCE }}
       ATLAS_ENGINE: ${{ vars.ATLAS_ENGINE }}
-      ATLAS_IMAGE: ${{ vars.ATLAS_IMAGE }}
+      # A diff is about the code in the checkout.
+      ATLAS_IMAGE: ${{ !startsWith(inputs.command, 'diff') && vars.ATLAS_IMAGE || '' }}
       ATLAS_MODULE: ${{ vars.ATLAS_MODULE }}
       ATLAS_MAIN: ${{ vars.ATLAS_MAIN }}
+      ATLAS_SECRETS: ${{ vars.ATLAS_SECRETS }}
+      ATLAS_CLOUD_SQL: ${{ vars.ATLAS_CLOUD_SQL }}
+      ATLAS_CA_CERTIFICATES: ${{ vars.ATLAS_CA_CERTIFICATES }}
+      # GitHub lets no other branch read what a pull request has cached. Here one does not even write a cache.
+      SAVES_CACHES: ${{ !startsWith(github.event_name, 'pull_request') }}
+      KEEPS_DATA: ${{ secrets.ATLAS_CACHE_KEY != '' && inputs.command == '' && !startsWith(github.event_name, 'pull_request') }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -59,10 +66,35 @@ jobs:
       - name: Install Dagger
         run: .github/scripts/install-dagger
       - name: Sign in to the image's registry
-        if: startsWith(vars.ATLAS_IMAGE, 'ghcr.io/')
+        if: startsWith(env.ATLAS_IMAGE, 'ghcr.io/')
         env:
           TOKEN: ${{ github.token }}
         run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+      - id: binary
+        name: Find this revision's binary
+        if: env.ATLAS_IMAGE == ''
+        uses: actions/cache/restore@v4
+        with:
+          path: ${{ runner.temp }}/atlas-binary
+          key: atlas-binary-${{ runner.arch }}-${{ github.sha }}-${{ vars.ATLAS_MAIN }}
+      - id: build
+        name: Build it
+        if: env.ATLAS_IMAGE == '' && steps.binary.outputs.cache-hit != 'true'
+        run: .github/scripts/call --build
+      - name: Keep it
+        if: steps.build.outcome == 'success' && env.SAVES_CACHES == 'true'
+        uses: actions/cache/save@v4
+        with:
+          path: ${{ runner.temp }}/atlas-binary
+          key: ${{ steps.binary.outputs.cache-primary-key }}
+      - id: data
+        name: Find the data cache
+        if: env.KEEPS_DATA == 'true'
+        uses: actions/cache/restore@v4
+        with:
+          path: ${{ runner.temp }}/atlas-data.gpg
+          key: atlas-data-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: atlas-data-
       - id: google
         uses: google-github-actions/auth@v3
         with:
@@ -76,10 +108,19 @@ jobs:
           BATCH: ${{ inputs.batch }}
           REPORTS: ${{ inputs.reports }}
           CREDENTIALS_FILE: ${{ steps.google.outputs.credentials_file_path }}
-          # One line for each secret that the code names: SECRET_, then the name.
+          CACHE_KEY: ${{ env.KEEPS_DATA == 'true' && secrets.ATLAS_CACHE_KEY || '' }}
+          ATLAS_CACHE_SIZE: ${{ vars.ATLAS_CACHE_SIZE || (env.KEEPS_DATA == 'true' && '1GB' || '') }}
+          # The script hands on those that the variable ATLAS_SECRETS names, and each SECRET_NAME here.
+          ALL_SECRETS: ${{ vars.ATLAS_SECRETS != '' && toJSON(secrets) || '' }}
           SECRET_ATLAS_REPLICA_URL: ${{ secrets.ATLAS_REPLICA_URL }}
           SECRET_ATLAS_SPARK_TOKEN: ${{ secrets.ATLAS_SPARK_TOKEN }}
         run: .github/scripts/call
+      - name: Keep the data cache
+        if: ${{ !cancelled() && steps.data.outcome == 'success' }}
+        uses: actions/cache/save@v4
+        with:
+          path: ${{ runner.temp }}/atlas-data.gpg
+          key: ${{ steps.data.outputs.cache-primary-key }}
       - name: Keep the summary and the reports
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v5

@@ -70,9 +70,9 @@ func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 		return nil, fault.Usage.Errorf("%s is not set, and the lake %s cannot hold a SQLite file for the table %q: set it to %s",
 			d.secret(), env.Lake, d.Table, urlForms)
 	case url == "":
-		return d.openSQLite(filepath.Join(env.Lake, lake.DefaultReplica), env.Lake)
+		return d.openSQLite(filepath.Join(env.Lake, lake.DefaultReplica), env)
 	case strings.HasPrefix(url, "sqlite:"):
-		return d.openSQLite(strings.TrimPrefix(strings.TrimPrefix(url, "sqlite:"), "//"), env.Lake)
+		return d.openSQLite(strings.TrimPrefix(strings.TrimPrefix(url, "sqlite:"), "//"), env)
 	case strings.HasPrefix(url, "postgres://"), strings.HasPrefix(url, "postgresql://"):
 		schema, table, qualified := strings.Cut(d.Table, ".")
 		if !qualified {
@@ -84,7 +84,7 @@ func (d Database) open(ctx context.Context, env sink.Env) (sink.Target, error) {
 	}
 }
 
-func (d Database) openSQLite(path, lakeDir string) (sink.Target, error) {
+func (d Database) openSQLite(path string, env sink.Env) (sink.Target, error) {
 	if path == "" || path == ":memory:" {
 		return nil, fault.Usage.Errorf("%s must name a file, as in sqlite:replica.db", d.secret())
 	}
@@ -92,5 +92,8 @@ func (d Database) openSQLite(path, lakeDir string) (sink.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sqlite.Open(path, d.Table, location.Within(lakeDir, path)), nil
+	if err := location.CheckLasting(env.Getenv, path); err != nil {
+		return nil, fault.Usage.Errorf("the SQLite file that %s names %w: give it a postgres:// URL, or with a cache:// lake none", d.secret(), err)
+	}
+	return sqlite.Open(path, d.Table, location.Within(env.Lake, path)), nil
 }

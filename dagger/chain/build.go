@@ -1,9 +1,13 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
+	"os"
+	"path"
+	"regexp"
 	"strings"
 
 	"dagger.io/dagger"
@@ -36,12 +40,48 @@ func (c *Chain) container(id, fallback string) *dagger.Container {
 	return dagger.Ref[*dagger.Container](c.client, dagger.ID(id))
 }
 
-// toolchain is the builder with the project and Go's caches.
-func (c *Chain) toolchain() *dagger.Container {
-	return c.container(c.config.Builder, BuilderImage).
+// trusting adds the private authorities. Go reads every file of that folder, beside the system's bundle.
+func (c *Chain) trusting(container *dagger.Container) *dagger.Container {
+	if c.config.Certificates == "" {
+		return container
+	}
+	return container.WithFile(path.Dir(certificates)+"/atlas-private.pem", c.file(c.config.Certificates))
+}
+
+// toolchain is the builder with some of the project's files and Go's caches.
+func (c *Chain) toolchain(files *dagger.Directory) *dagger.Container {
+	return c.trusting(c.container(c.config.Builder, BuilderImage)).
 		WithMountedCache("/var/cache/go-mod", c.client.CacheVolume("atlas-go-mod")).WithEnvVariable("GOMODCACHE", "/var/cache/go-mod").
 		WithMountedCache("/var/cache/go-build", c.client.CacheVolume("atlas-go-build")).WithEnvVariable("GOCACHE", "/var/cache/go-build").
-		WithMountedDirectory("/src", c.directory(c.config.Project)).WithWorkdir("/src")
+		WithMountedDirectory("/src", files).WithWorkdir("/src")
+}
+
+// inputsTemplate makes go list print the project's files that a package is built from. C code may include anything in its folder.
+const inputsTemplate = `{{if eq (printf "%s/" .Dir | printf "%.5s") "/src/"}}{{$dir := .Dir}}` +
+	`{{if .CgoFiles}}{{$dir}}{{"\n"}}{{end}}{{$dir}}/default.pgo{{"\n"}}` +
+	`{{range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}{{range .EmbedFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}{{range .SFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}` +
+	`{{range .HFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}{{range .SysoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+
+var patternCharacters = regexp.MustCompile(`[][*?\\!]`)
+
+// inputs returns the files that the build needs, so that no other file causes a new build or revision.
+func (c *Chain) inputs(ctx context.Context) (*dagger.Directory, error) {
+	project := c.directory(c.config.Project)
+	listed, err := c.toolchain(project).WithExec(goCommand("list", "-buildvcs=false", "-deps", "-f", inputsTemplate, "--", c.config.Main)).Stdout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	include := []string{"**/go.mod", "**/go.sum", "go.work", "go.work.sum", "vendor/modules.txt"}
+	for line := range strings.Lines(listed) {
+		switch name := strings.TrimPrefix(strings.TrimSuffix(line, "\n"), "/src/"); name {
+		case "/src":
+			return project, nil
+		case "":
+		default:
+			include = append(include, patternCharacters.ReplaceAllString(name, `\$0`))
+		}
+	}
+	return project.Filter(dagger.DirectoryFilterOpts{Include: include}), nil
 }
 
 // projectName tells apart the projects that use one module. It is the path in go.mod, or "" if there is none.
@@ -54,56 +94,64 @@ func (c *Chain) projectName(ctx context.Context) (string, error) {
 	return modfile.ModulePath([]byte(content)), err
 }
 
-func (c *Chain) binary() *dagger.File {
+// binary returns the pipeline binary, and if it builds that, a revision for it. The project comes without .git, so its files are all that identifies it.
+func (c *Chain) binary(ctx context.Context) (_ *dagger.File, revision string, _ error) {
 	if c.config.Binary != "" {
-		return dagger.Ref[*dagger.File](c.client, dagger.ID(c.config.Binary))
+		return c.file(c.config.Binary), "", nil
 	}
-	return c.toolchain().WithExec(goCommand("build", "-buildvcs=false", "-o", "/atlas", "--", c.config.Main)).File("/atlas")
+	inputs, err := c.inputs(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	digest, err := inputs.Digest(ctx)
+	built := c.toolchain(inputs).WithExec(goCommand("build", "-buildvcs=false", "-o", "/atlas", "--", c.config.Main)).File("/atlas")
+	return built, fmt.Sprintf("files-%.12s", digest[strings.LastIndex(digest, ":")+1:]), err
 }
 
 // image returns a container whose entrypoint is the binary.
-func (c *Chain) image(ctx context.Context) (*dagger.Container, error) {
-	image, err := c.bareImage(ctx)
-	if err != nil {
-		return nil, err
+func (c *Chain) image(ctx context.Context) (image *dagger.Container, err error) {
+	var revision string
+	if c.config.Image != "" {
+		image, err = c.givenImage(ctx)
+	} else {
+		image, revision, err = c.builtImage(ctx)
 	}
-	revision := c.config.Revision
-	if revision == "" && c.config.Binary+c.config.Image == "" {
-		// The project comes without .git, so its files are all that identifies it.
-		digest, err := c.directory(c.config.Project).Digest(ctx)
-		if err != nil {
-			return nil, err
-		}
-		revision = fmt.Sprintf("files-%.12s", digest[strings.LastIndex(digest, ":")+1:])
-	}
-	if revision != "" {
+	if revision = cmp.Or(c.config.Revision, revision); err == nil && revision != "" {
 		image = image.WithEnvVariable("ATLAS_REVISION", revision)
 	}
-	return image, nil
+	return image, err
 }
 
-func (c *Chain) bareImage(ctx context.Context) (*dagger.Container, error) {
-	if c.config.Image != "" {
-		image := c.container(c.config.Image, "")
-		entrypoint, err := image.Entrypoint(ctx)
-		if err == nil && len(entrypoint) == 0 {
-			err = fault.Usage.Errorf("--image has no entrypoint, which must be the pipeline binary: make one with the function image")
-		}
-		return image, err
+func (c *Chain) givenImage(ctx context.Context) (*dagger.Container, error) {
+	image := c.container(c.config.Image, "")
+	entrypoint, err := image.Entrypoint(ctx)
+	if err == nil && len(entrypoint) == 0 {
+		err = fault.Usage.Errorf("--image has no entrypoint, which must be the pipeline binary: make one with the function image")
+	}
+	return image, err
+}
+
+func (c *Chain) builtImage(ctx context.Context) (_ *dagger.Container, revision string, _ error) {
+	binary, revision, err := c.binary(ctx)
+	if err != nil {
+		return nil, "", err
 	}
 	runtime := c.container(c.config.Runtime, RuntimeImage)
-	// Debian's slim image trusts nobody. Another runtime keeps the certificates that it has.
-	trusting := false
+	// Debian's slim image trusts nobody, and gets the authorities of the module's own container. Another runtime keeps those that it has.
+	trusts := false
 	if c.config.Runtime != "" {
-		var err error
-		if trusting, err = runtime.Exists(ctx, certificates); err != nil {
-			return nil, err
+		if trusts, err = runtime.Exists(ctx, certificates); err != nil {
+			return nil, "", err
 		}
 	}
-	if !trusting {
-		runtime = runtime.WithFile(certificates, c.container(c.config.Builder, BuilderImage).File(certificates))
+	if !trusts {
+		bundle, err := os.ReadFile(certificates)
+		if err != nil {
+			return nil, "", fmt.Errorf("%w: give --runtime an image with CA certificates", err)
+		}
+		runtime = runtime.WithNewFile(certificates, string(bundle))
 	}
-	return runtime.WithFile(binaryFile, c.binary(), dagger.ContainerWithFileOpts{Permissions: 0o755}).WithEntrypoint([]string{binaryFile}), nil
+	return runtime.WithFile(binaryFile, binary, dagger.ContainerWithFileOpts{Permissions: 0o755}).WithEntrypoint([]string{binaryFile}), revision, nil
 }
 
 // Binary returns the ID of the pipeline binary.
@@ -111,7 +159,11 @@ func (c *Chain) Binary(ctx context.Context) (string, error) {
 	if c.config.Image != "" {
 		return "", fault.Usage.Errorf("there is nothing to build with --image: leave it out")
 	}
-	id, err := c.binary().ID(ctx)
+	binary, _, err := c.binary(ctx)
+	if err != nil {
+		return "", err
+	}
+	id, err := binary.ID(ctx)
 	return string(id), err
 }
 
@@ -127,7 +179,7 @@ func (c *Chain) Image(ctx context.Context) (string, error) {
 
 // Test runs the project's Go tests in the builder, with the services and the plain variables.
 func (c *Chain) Test(ctx context.Context, packages []string, pattern string) (string, error) {
-	container, err := c.connected(ctx, c.toolchain())
+	container, err := c.connected(ctx, c.toolchain(c.directory(c.config.Project)))
 	if err != nil {
 		return "", err
 	}

@@ -86,15 +86,19 @@ func (r *recorder) answer(field, recipe string) string {
 	case "exitCode":
 		r.execs = append(r.execs, recipe)
 		return "0"
-	case "stdout":
+	case "contents":
 		if strings.Contains(recipe, "--graph") {
 			return fmt.Sprintf("%q", graph)
+		} else if strings.Contains(recipe, "path=go.mod") {
+			return `"module example.com/team"`
 		}
 		return `"{}"`
+	case "stdout":
+		return `"/src/cmd/team/main.go\n/src/models/[a].sql\n"`
 	case "stderr", "version":
 		return `""`
 	case "exists":
-		return fmt.Sprint(strings.Contains(recipe, "trusting"))
+		return fmt.Sprint(strings.Contains(recipe, "trusting") || strings.Contains(recipe, "path=go.mod"))
 	case "entrypoint":
 		if strings.Contains(recipe, "bare") {
 			return "[]"
@@ -143,7 +147,7 @@ func TestContainerGetsWhatItsBlockUses(t *testing.T) {
 	config := chain.Config{GoogleCredentials: "google-secret", Secrets: []chain.Named{{Name: "URL", Value: "url-secret"}}}
 	folder := block(t, config, chain.Place{Source: "./data/"}, "ingest", "files")
 	assert.Regexp(t, `withMountedDirectory path=/source source= node id=project directory path=data `, folder)
-	assert.Regexp(t, `withMountedCache cache= cacheVolume key=atlas-lakes- id path=/volumes `, folder)
+	assert.Regexp(t, `withMountedCache cache= cacheVolume key=atlas-lakes-example.com/team id path=/volumes `, folder)
 	assert.NotContains(t, folder, "-secret")
 
 	bucket := block(t, config, chain.Place{Source: "gs://b/s"}, "ingest", "files")
@@ -167,7 +171,7 @@ func TestServicesAndVariablesReachTheContainers(t *testing.T) {
 }
 
 func TestImagesAndBinaryCanBeReplaced(t *testing.T) {
-	const build, certificates = ",go,build,", "withFile path=/etc/ssl/certs/ca-certificates.crt"
+	const build, certificates = ",go,build,", "path=/etc/ssl/certs/ca-certificates.crt"
 	for name, c := range map[string]struct {
 		config     chain.Config
 		has, lacks []string
@@ -177,8 +181,10 @@ func TestImagesAndBinaryCanBeReplaced(t *testing.T) {
 			chain.Config{Builder: "my-go", Runtime: "my-slim", Revision: "abc"},
 			[]string{"my-go", "my-slim", build, certificates, "name=ATLAS_REVISION value=abc"}, []string{"from address"},
 		},
-		"binary": {chain.Config{Binary: "my-file", Runtime: "trusting"}, []string{"my-file"}, []string{build, certificates, "from address", "ATLAS_REVISION"}},
-		"image":  {chain.Config{Image: "my-image"}, []string{"my-image", "useEntrypoint=true"}, []string{build, "from address", "withFile"}},
+		"binary":                        {chain.Config{Binary: "my-file", Runtime: "trusting"}, []string{"my-file"}, []string{build, certificates, "from address", "ATLAS_REVISION"}},
+		"binary on the default runtime": {chain.Config{Binary: "my-file"}, []string{chain.RuntimeImage, certificates}, []string{chain.BuilderImage}},
+		"private CA":                    {chain.Config{Image: "my-image", Certificates: "my-ca"}, []string{"path=/etc/ssl/certs/atlas-private.pem source= node id=my-ca"}, nil},
+		"image":                         {chain.Config{Image: "my-image"}, []string{"my-image", "useEntrypoint=true"}, []string{build, "from address", "withFile"}},
 	} {
 		recipe := block(t, c.config, chain.Place{}, "ingest", "files")
 		for _, text := range c.has {
@@ -187,6 +193,26 @@ func TestImagesAndBinaryCanBeReplaced(t *testing.T) {
 		for _, text := range c.lacks {
 			assert.NotContains(t, recipe, text, name)
 		}
+	}
+}
+
+func TestOnlyWhatTheBuildNeedsReachesIt(t *testing.T) {
+	recipe := block(t, chain.Config{}, chain.Place{}, "ingest", "files")
+	assert.Regexp(t, `path=/src source= node id=project filter include=\[\S*go.mod\S*,cmd/team/main.go,models/\[a\].sql\] `, recipe)
+}
+
+func TestCloudSQLIsReachedThroughItsProxy(t *testing.T) {
+	config := chain.Config{GoogleCredentials: "google-secret", CloudSQL: []chain.CloudSQL{{Name: "db", Instance: "acme:europe-west1:main", IAM: true}}}
+	assert.Regexp(t, `withServiceBinding alias=db .*cloud-sql-proxy.*id=google-secret .*--auto-iam-authn,acme:europe-west1:main\]`,
+		block(t, config, chain.Place{}, "replicate", "db"))
+	for want, change := range map[string]func(){
+		"needs --google-credentials": func() { config.GoogleCredentials, config.CloudSQL[0].Instance = "", "a:b:c" },
+		"PROJECT:REGION:INSTANCE":    func() { config.CloudSQL[0].Instance = "--token=x" },
+	} {
+		change()
+		made, _ := newChain(t, config)
+		_, err := made.Run(t.Context(), chain.Place{}, nil, schedule.Options{})
+		require.ErrorContains(t, err, want)
 	}
 }
 

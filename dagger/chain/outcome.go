@@ -13,6 +13,7 @@ import (
 
 	"github.com/atlas/atlas/internal/protocol/launch"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/pipeline"
 )
 
 // Error turns an error into one that makes `dagger call` print its text and exit with the binary's own code.
@@ -24,14 +25,14 @@ func Error(err error) error {
 	return &gqlerror.Error{Message: failure.Text, Extensions: map[string]any{"_type": "EXEC_ERROR", "exitCode": failure.Code}}
 }
 
-// Run runs pipelines and returns their summary. If they fail, the summary is in the error.
-func (c *Chain) Run(ctx context.Context, p Place, names []string, o schedule.Options) (string, error) {
+// Run runs pipelines. If they fail, the summary is in the error.
+func (c *Chain) Run(ctx context.Context, p Place, names []string, o schedule.Options) (launch.Outcome, error) {
 	session, err := c.Open(ctx, p)
 	if err != nil {
-		return "", err
+		return launch.Outcome{}, err
 	}
 	outcome := session.Run(ctx, names, o)
-	return outcome.Text, outcome.Err()
+	return outcome, outcome.Err()
 }
 
 // TryRun runs pipelines, and returns the ID of a directory with their outcome and reports whether or not they fail.
@@ -99,15 +100,38 @@ func (c *Chain) pack(ctx context.Context, o launch.Outcome, folders map[string]s
 			directory = directory.WithDirectory(name, dagger.Ref[*dagger.Directory](c.client, dagger.ID(id)))
 		}
 	}
-	id, err := directory.ID(ctx)
+	id, err := quietly(ctx, "outcome", directory.ID)
 	return string(id), err
 }
 
 // Block runs one block. See launch.Session.Block.
-func (c *Chain) Block(ctx context.Context, p Place, kind, pipeline, block, inputs string, o schedule.Options) (string, error) {
+func (c *Chain) Block(ctx context.Context, p Place, kind, pipelineName, block, inputs string, o schedule.Options) (string, error) {
 	session, err := c.Open(ctx, p)
 	if err != nil {
 		return "", err
 	}
-	return session.Block(ctx, kind, pipeline, block, inputs, o)
+	return session.Block(ctx, kind, pipelineName, block, inputs, o)
+}
+
+// Table describes a table. See launch.Session.Table.
+func (c *Chain) Table(ctx context.Context, p Place, ref pipeline.Ref) (launch.Table, error) {
+	session, err := c.Open(ctx, p)
+	if err != nil {
+		return launch.Table{}, err
+	}
+	return session.Table(ctx, ref)
+}
+
+// Export returns the ID of a file with a table's rows.
+func (c *Chain) Export(ctx context.Context, p Place, ref pipeline.Ref, format string) (string, error) {
+	session, err := c.Open(ctx, p)
+	if err != nil {
+		return "", err
+	}
+	files, name, err := session.Export(ctx, ref, format)
+	if err != nil {
+		return "", err
+	}
+	id, err := c.directory(files).File(name).ID(ctx)
+	return string(id), err
 }

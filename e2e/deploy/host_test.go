@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/atlas/atlas/cli"
 	"github.com/atlas/atlas/internal/protocol/launch"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/testkit/harness"
 	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/modules/aviation"
@@ -76,13 +78,29 @@ func (h *host) Run(ctx context.Context, p launch.Process) (launch.Exit, error) {
 	if cmd.Dir, err = os.MkdirTemp(h.root, "out"); err != nil {
 		return launch.Exit{}, err
 	}
-	cmd.Stdin, cmd.Env = strings.NewReader(p.Stdin), []string{asAtlas + "=1", "ATLAS_CACHE=" + filepath.Join(h.root, "cache")}
+	output := cmd.Dir + ".output"
+	lasting, folders := p.Lasting(h.root)
+	cmd.Stdin = strings.NewReader(p.Stdin)
+	cmd.Env = []string{asAtlas + "=1", "ATLAS_CACHE=" + filepath.Join(h.root, "cache"), lasting + "=" + folders, schedule.OutputVariable + "=" + output}
 	for _, name := range p.Secrets {
 		cmd.Env = append(cmd.Env, name+"="+h.secrets[name])
 	}
 	exit, err := run(cmd)
-	exit.Files = cmd.Dir
+	if err != nil || exit.Stdout != "" {
+		return exit, errors.Join(err, fmt.Errorf("standard output, which Dagger censors, has %q", exit.Stdout))
+	}
+	printed, err := os.ReadFile(output)
+	exit.Stdout, exit.Files = string(printed), cmd.Dir
 	return exit, err
+}
+
+// titles returns those of the processes that have started since it was last called.
+func (h *host) titles() (titles []string) {
+	for _, p := range h.started {
+		titles = append(titles, p.Title)
+	}
+	h.started = nil
+	return titles
 }
 
 // session opens the default lake, on the sample or on the host's source folder.

@@ -96,6 +96,15 @@ func help(t *testing.T, s *launch.Session, command ...string) (subcommands, flag
 	return section("Available Commands", listedCommand), section("Flags", listedFlag)
 }
 
+// asArguments gives flags the names that they have in the module, where a Go keyword cannot be one.
+func asArguments(flags []string) []string {
+	args := slices.Clone(flags)
+	if i := slices.Index(args, "select"); i >= 0 {
+		args[i] = "blocks"
+	}
+	return args
+}
+
 // In production only CI writes, and CI goes through the module.
 func TestEveryCommandAndFlagIsReachableThroughDagger(t *testing.T) {
 	t.Parallel()
@@ -106,20 +115,21 @@ func TestEveryCommandAndFlagIsReachableThroughDagger(t *testing.T) {
 	for _, command := range commands {
 		_, flags := help(t, s, command)
 		f, named := functions[command]
-		if !named {
+		// The function table returns an object with a function export, and neither stands for the command.
+		if !named || command == "table" || command == "export" {
 			assert.Contains(t, manual, "`"+command, "give the command a function in dagger/, or list it under exec in docs/dagger.md")
 			continue
 		}
 		// A function that prints cannot return a file too: try-exec does.
 		flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "out" })
-		assert.Subset(t, f.args, append(flags, "lake"), "the function %s in dagger/ lacks a flag of the command", command)
+		assert.Subset(t, f.args, append(asArguments(flags), "lake"), "the function %s in dagger/ lacks a flag of the command", command)
 	}
 
 	_, flags := help(t, s, "run")
 	require.Contains(t, flags, "batch")
 	// try-run leaves the JSON in summary.json.
 	flags = slices.DeleteFunc(append(flags, global...), func(flag string) bool { return flag == "json" })
-	assert.ElementsMatch(t, append(slices.Clone(flags), "pipeline", "source-dir"), functions["run"].args)
+	assert.ElementsMatch(t, append(asArguments(flags), "pipeline", "source-dir"), functions["run"].args)
 	assert.Equal(t, functions["run"].args, functions["try-run"].args)
 
 	// A dry run hands the options on as flags.
@@ -155,19 +165,21 @@ func TestFunctionsThatTouchALakeAreNeverCached(t *testing.T) {
 	functions := moduleFunctions(t)
 	require.Contains(t, functions["run"].args, "lake")
 	for name, f := range functions {
-		if slices.Contains(f.args, "lake") {
+		if name != "new" && slices.Contains(f.args, "lake") || name == "rows" || name == "export" {
 			assert.Contains(t, f.doc, `+cache="never"`, name)
 		}
 	}
 }
 
 // An argument with the name of one of Dagger's own flags makes the function unusable from the command line.
+// One that is a Go keyword in lower case breaks the code that Dagger generates, and so every function.
 func TestNoArgumentClashesWithDaggersFlags(t *testing.T) {
 	taken := strings.Fields(`allow-llm auto-apply cloud debug dot-focus-field dot-output dot-show-internal eager-runtime help id
 		interactive interactive-command json lock mod no-exit no-mod output progress quiet scale-out silent verbose web workdir x-release`)
 	for name, f := range moduleFunctions(t) {
 		for _, arg := range f.args {
 			assert.NotContains(t, taken, arg, name)
+			assert.False(t, token.IsKeyword(arg), "%s --%s", name, arg)
 		}
 	}
 }

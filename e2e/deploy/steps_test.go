@@ -24,6 +24,7 @@ func TestStepsInSeparateProcessesMakeTheLakeOfOneRun(t *testing.T) {
 	h := newHost(t)
 	stepped := h.lake(t)
 	whole := stepped.Twin()
+	whole.URI = h.root + launch.VolumesDir + "/whole/lake"
 	s := h.session(t, true)
 	graph, err := s.Graph(t.Context())
 	require.NoError(t, err)
@@ -33,7 +34,7 @@ func TestStepsInSeparateProcessesMakeTheLakeOfOneRun(t *testing.T) {
 		h.started = nil
 		outcome := s.Run(t.Context(), nil, schedule.Options{Batch: batch})
 		require.NoError(t, outcome.Err())
-		require.Len(t, h.started, len(p.Blocks)+2)
+		assert.Equal(t, batch, len(h.started) == len(p.Blocks)+2)
 		assert.Equal(t, "finish aviation", h.started[len(h.started)-1].Title)
 
 		args := launch.RunLine(schedule.Options{Batch: batch}).Text("lake", whole.URI).Text("source", whole.Source)
@@ -93,13 +94,13 @@ func TestExportedLakeIsALake(t *testing.T) {
 	h := newHost(t)
 	l := h.lake(t)
 	export := func(dir string) launch.Exit {
-		exit, err := h.session(t, false).Command(t.Context(), launch.Command{Line: launch.Line{"export", "lake", dir}})
+		exit, err := h.session(t, false).Command(t.Context(), launch.Command{Line: launch.Line{"export", "lake", dir}, Files: true})
 		require.NoError(t, err)
 		return exit
 	}
 	assert.ErrorContains(t, export(".").Err(), "is empty")
 	l.Run()
-	assert.ErrorContains(t, export(l.Source).Err(), "is not empty")
+	assert.ErrorContains(t, export(h.root+launch.VolumesDir).Err(), "is not empty")
 	exit := export(".")
 	require.NoError(t, exit.Err())
 	copied := l.Twin()
@@ -168,7 +169,7 @@ func TestSecretReachesOnlyItsBlocksAndNoOutput(t *testing.T) {
 	require.ErrorContains(t, outcome.Err(), "database:airfields failed")
 	all := outcome.Text + outcome.Markdown + outcome.JSON
 	for _, p := range h.started {
-		assert.Equal(t, strings.HasPrefix(p.Title, "replicate "), len(p.Secrets) > 0, p.Title)
+		assert.Equal(t, strings.HasPrefix(p.Title, "replicate ") || p.Title == "probe aviation", len(p.Secrets) > 0, p.Title)
 		all += p.Stdin + strings.Join(p.Args, " ")
 	}
 	all += strings.Join(slices.Collect(maps.Values(h.lake(t).Files("pipelines/"))), "")
@@ -281,7 +282,8 @@ func TestStepThatCrashesFailsItsBlock(t *testing.T) {
 	outcome := s.Run(t.Context(), nil, schedule.Options{Parallel: 1})
 	assert.Equal(t, 1, outcome.Code)
 	assert.Contains(t, outcome.Text, "ingest files gave no response: fatal error: out of memory")
-	assert.Contains(t, outcome.Text, "git checkout "+strings.Repeat("a", 40)+"\natlas replay 20260131T060000000Z-k3x7qa --lake 'gs://b/it'\\''s'\n")
+	assert.Contains(t, outcome.Text, "git checkout "+strings.Repeat("a", 40)+"\ndagger call --revision ")
+	assert.Contains(t, outcome.Text, "\natlas replay 20260131T060000000Z-k3x7qa --lake 'gs://b/it'\\''s'\n")
 }
 
 func TestPlacesThatAContainerCannotUseAreRefused(t *testing.T) {

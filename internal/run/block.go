@@ -134,7 +134,7 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 	return r.InWorkspaceOn(ctx, engines.Of(node.ID), func(ws *table.Workspace) (err error) {
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
-			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Preview: r.preview, Now: time.Now(),
+			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Preview: r.preview, Probing: r.probing, Now: time.Now(),
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {
@@ -143,7 +143,7 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 			env.RunID, env.Marks, env.Now = run.ID, &run.Marks, cmp.Or(run.Started, env.Now)
 		}
 		if node.UsesSource {
-			if env.Source, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {
+			if env.Source, env.Sample, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {
 				return err
 			}
 		}

@@ -56,7 +56,9 @@ type Runner struct {
 	// replay is set in a runner from Replaying.
 	replay *schedule.Record
 	// preview is set in one from Previewing.
-	preview   *step.Preview
+	preview *step.Preview
+	// probing is set in one whose blocks only find out whether they have work.
+	probing   bool
 	engine    *duckdb.Engine
 	clusters  *clusters
 	memory    *sharing
@@ -211,6 +213,9 @@ func (r *Runner) dispatch(ctx context.Context, request schedule.Request, own *in
 	request.Options.Engines = engines.Values()
 	switch request.Step {
 	case schedule.Begin:
+		if request.Probe {
+			return r.probe(ctx, p, request)
+		}
 		return r.begin(ctx, p, request, own)
 	case schedule.Block:
 		result, err := r.Block(ctx, p, request)

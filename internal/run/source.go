@@ -13,9 +13,6 @@ import (
 	"github.com/atlas/atlas/internal/table"
 )
 
-// SampleSource is what records and summaries call a pipeline's built-in sample.
-const SampleSource = "built-in sample"
-
 // SourceLabel says where a pipeline's files come from, or "" if it reads none.
 func (r *Runner) SourceLabel(ctx context.Context, p *Pipeline, o schedule.Options) (string, error) {
 	switch {
@@ -34,28 +31,19 @@ func (r *Runner) SourceLabel(ctx context.Context, p *Pipeline, o schedule.Option
 		return s.URI(), nil
 	case p.Sample == nil:
 		return "", fault.Usage.Errorf("pipeline %s reads files: say where they are with --source", p.Name)
-	case !location.IsLocal(r.Lake.URI()):
-		return "", fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is for local lakes only", p.Name)
-	case r.branchOfBucket(ctx):
-		return "", fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is not for a branch of a lake in GCS", p.Name)
 	default:
-		return SampleSource, nil
+		return schedule.SampleSource, r.checkSample(ctx, p)
 	}
-}
-
-func (r *Runner) branchOfBucket(ctx context.Context) bool {
-	b, _ := r.Lake.Branch(ctx) // Opening a table meets the same error.
-	return b != nil && location.InBucket(b.Base)
 }
 
 // sourceRoot returns the root of a block's files, unpacking the sample if that is the source.
-func (r *Runner) sourceRoot(ctx context.Context, p *Pipeline, o schedule.Options, ws *table.Workspace) (string, error) {
+func (r *Runner) sourceRoot(ctx context.Context, p *Pipeline, o schedule.Options, ws *table.Workspace) (root string, sample bool, _ error) {
 	label, err := r.SourceLabel(ctx, p, o)
-	if err != nil || label != SampleSource {
-		return label, err
+	if err != nil || label != schedule.SampleSource {
+		return label, false, err
 	}
 	dir := ws.NewPath()
-	return dir, os.CopyFS(dir, p.Sample)
+	return dir, true, os.CopyFS(dir, p.Sample)
 }
 
 // WithSourceIfAny lets a block that only looks do without the source, where none is given and there is no sample.

@@ -124,6 +124,9 @@ func (r *run) look(ctx context.Context) error {
 	if err := r.list(ctx); err != nil {
 		return err
 	}
+	if err := r.checkSample(ctx); err != nil {
+		return err
+	}
 	r.noteOtherDelivery()
 	out, unfit := r.out, r.unfit
 	fresh := out.Stored == nil || out.Stored.Delivery.Digest != r.offered.digest()

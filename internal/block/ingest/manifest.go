@@ -9,6 +9,7 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/lake"
+	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/store"
 )
@@ -19,6 +20,8 @@ type manifest struct {
 	Objects []source.Object `json:"objects"`
 	// Skipped were left out on request, and stay out for as long as their content is the same.
 	Skipped []source.Object `json:"skipped,omitempty"`
+	// Sample is set if they were the pipeline's built-in sample.
+	Sample bool `json:"sample,omitempty"`
 }
 
 func (m manifest) digest() int64 {
@@ -59,7 +62,7 @@ func (r *run) list(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("table %s: %w", r.Into.Name, err)
 	}
-	r.offered = manifest{Format: lake.Format}
+	r.offered = manifest{Format: lake.Format, Sample: r.env.Sample && r.task.source.UsesRoot}
 	for _, o := range objects {
 		named := slices.Contains(r.env.Options.SkipFiles, o.Name) || slices.Contains(r.env.Options.SkipFiles, path.Base(o.Name))
 		if named || slices.ContainsFunc(skipped, func(s source.Object) bool { return sameContent(s, o) }) {
@@ -73,6 +76,19 @@ func (r *run) list(ctx context.Context) error {
 		r.offered.Objects = r.offered.Objects[len(r.offered.Objects)-1:]
 	}
 	return nil
+}
+
+// checkSample keeps the built-in sample from replacing a real delivery.
+func (r *run) checkSample(ctx context.Context) error {
+	if !r.offered.Sample || r.out.Stored == nil || r.out.Stored.Delivery.Digest == r.offered.digest() || r.applied != nil && r.applied.Sample {
+		return nil
+	}
+	// The first release's manifests do not say, and a replay may have none.
+	last, err := r.env.Folder.LastSuccessfulRun(ctx)
+	if out := last.Block(r.Into.Name).Outputs; err != nil || r.env.Replay != nil || last.Source == schedule.SampleSource && len(out) > 0 && out[0].Version >= r.out.Stored.Commit {
+		return err
+	}
+	return fault.Usage.Errorf("table %s holds a real delivery, so it does not get the built-in sample: say where the files are with --source", r.Into.Name)
 }
 
 // alwaysListed is how many objects a record lists even if the table held them already.

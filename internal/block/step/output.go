@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/delta"
@@ -98,9 +99,18 @@ func (e *Env) Output(ctx context.Context, goal Goal) (*Output, error) {
 
 // Own readies the output for writing. A branch then has a copy of its own.
 func (o *Output) Own(ctx context.Context) error {
+	if o.env.Probing {
+		return ErrHasWork
+	}
 	log, err := o.env.Lake.Own(ctx, o.decl.Name, o.Base, o.env.Scratch)
-	if err != nil || log == o.Table.Log {
+	if err != nil {
 		return err
+	}
+	if err := location.CheckLasting(o.env.Getenv, log.Store().URI()); err != nil && !o.env.OnCopy() {
+		return fault.Usage.Errorf("table %s: its folder %s %w: give it a gs:// URI, or none", o.decl.Name, log.Store().URI(), err)
+	}
+	if log == o.Table.Log {
+		return nil
 	}
 	if o.Table.Log = log; o.Base != nil {
 		o.Base, err = log.At(ctx, o.Base.Version)

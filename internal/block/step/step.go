@@ -83,6 +83,9 @@ func Fixed(goal func(output pipeline.Table) Goal) GoalOf {
 // ErrGone means that something which a recorded run read is no longer to be had.
 var ErrGone = errors.New("gone")
 
+// ErrHasWork is the outcome of probing a task that is not idle.
+var ErrHasWork = errors.New("the block has work to do")
+
 // The strategies that every kind of block shares. They appear in summaries and run records.
 const (
 	Unchanged  = "unchanged"
@@ -109,6 +112,8 @@ type Env struct {
 	Marks *schedule.Marks
 	// Source is the root that source paths are relative to.
 	Source string
+	// Sample is set if that holds the pipeline's built-in sample.
+	Sample bool
 	Getenv func(name string) string
 	// Redact hides the values of secrets in text that is about to be stored.
 	Redact func(text string) string
@@ -120,6 +125,8 @@ type Env struct {
 	// Replay, if set, is the run to repeat. A task that reads more than its inputs must then read what that run did,
 	// or fail with ErrGone before it commits.
 	Replay *schedule.Record
+	// Probing makes a task that has anything to do fail with ErrHasWork, before it does any of it.
+	Probing bool
 	// Preview is set in a diff.
 	Preview *Preview
 }

@@ -14,6 +14,9 @@ import (
 // Prepare follows a decision. It skips, and returns the zero T; or it advances by the inputs' changes; or it makes
 // a full run. If advance asks for a fallback, the decision becomes one to reconcile, and full is called after all.
 func Prepare[T any](env *Env, d *position.Decision, advance, full func() (T, error)) (change T, err error) {
+	if env.Probing && d.Action != position.Skip {
+		return change, ErrHasWork
+	}
 	switch d.Action {
 	case position.Skip:
 		// Another output of the block may have had more to do.

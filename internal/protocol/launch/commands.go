@@ -86,6 +86,9 @@ type Command struct {
 	Files bool
 }
 
+// readSource lists the commands that take --source.
+var readSource = []string{"run", "plan", "verify", "doctor", "replay", "diff"}
+
 // Command runs a command line on the session's lake and source. An exit code is no error.
 func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 	end := slices.Index(c.Line, "--")
@@ -100,8 +103,11 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 			return Exit{}, fault.Usage.Errorf("%s cannot be part of the command line: it is an argument of the function", flag)
 		}
 	}
-	p := Process{Title: "atlas " + c.Line[0], Google: true, Source: s.config.SourceDir, Trials: s.trials(), Files: c.Files}
-	places := Line{}.Text("lake", s.lake).Text("source", s.source)
+	p := Process{Title: "atlas " + c.Line[0], Google: true, Trials: s.trials(), Files: c.Files, terms: s.terms}
+	places := Line{}.Text("lake", s.lake)
+	if slices.Contains(readSource, c.Line[0]) {
+		p.Source, places = s.config.SourceDir, places.Text("source", s.source)
+	}
 	if c.Keep != "" {
 		folder, ok := s.trial(c.Keep)
 		if !ok || folder == s.lake {
@@ -120,14 +126,16 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 	if c.Spark {
 		p.Secrets = append(p.Secrets, s.held([]string{schedule.TokenVariable})...)
 	}
-	return s.config.Host.Run(ctx, p)
+	exit, err := s.config.Host.Run(ctx, p)
+	if exit.Stderr = s.terms(exit.Stderr); !printsRows(c.Line) {
+		exit.Stdout = s.terms(exit.Stdout)
+	}
+	return exit, err
 }
 
 // Reports fetches, as the exit's files, the quality reports that the flags of `atlas export reports` select.
 func (s *Session) Reports(ctx context.Context, flags Line) (Exit, error) {
-	withoutSource := *s
-	withoutSource.source, withoutSource.config.SourceDir = "", false
-	return withoutSource.Command(ctx, Command{Line: append(Line{"export", "reports", "."}, flags...), Files: true})
+	return s.Command(ctx, Command{Line: append(Line{"export", "reports", "."}, flags...), Files: true})
 }
 
 // RunLine spells a run's options as the flags of `atlas run`.

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,6 +46,27 @@ type Process struct {
 	Google, Source, Trials bool
 	// Files asks for what it leaves in WorkDir.
 	Files bool
+	// Pure is set if it reads nothing but the binary, so that an earlier outcome will do.
+	Pure bool
+
+	terms func(string) string
+}
+
+// Lasting returns the variable that tells the process which folders outlast it, below the root of the host's.
+func (p Process) Lasting(root string) (name, value string) {
+	if value = root + VolumesDir; p.Files {
+		value += string(filepath.ListSeparator) + "."
+	}
+	return location.LastingVariable, value
+}
+
+// Failure says in the caller's terms why the process failed, or returns nil.
+func (p Process) Failure(e Exit) error {
+	e.Stdout = ""
+	if _, reason, ok := strings.Cut(e.Stderr, ": "); ok && p.terms != nil {
+		e.Stderr = p.terms(reason)
+	}
+	return e.Err()
 }
 
 // Exit is how a process ended.
@@ -80,6 +102,10 @@ type Config struct {
 	// Source is gs://bucket/prefix. SourceDir says that the host has a source folder instead.
 	Source    string
 	SourceDir bool
+	// SourceName is that folder's path in the project, if it lies there.
+	SourceName string
+	// Notify, if set, is told when a run starts to wait for another.
+	Notify func(message string)
 	// Secrets names the secrets that the host has, and Google says that it has credentials or an emulator.
 	Secrets []string
 	Google  bool
@@ -114,17 +140,12 @@ func New(c Config) (*Session, error) {
 		return nil, fault.Usage.Errorf("--source is %q, and must be gs://bucket/prefix or a folder inside the project: "+
 			"give any other folder as --source-dir", c.Source)
 	}
-	if uri := cmp.Or(bucket(c.Lake), bucket(c.Source)); uri != "" && !c.Google {
-		return nil, needsGoogle(uri)
+	for _, uri := range []string{c.Lake, c.Source} {
+		if location.InBucket(uri) && !c.Google {
+			return nil, needsGoogle(uri)
+		}
 	}
 	return s, nil
-}
-
-func bucket(uri string) string {
-	if location.InBucket(uri) {
-		return uri
-	}
-	return ""
 }
 
 // trial finds the lake cache://NAME.
@@ -159,7 +180,7 @@ func (s *Session) Graph(ctx context.Context) (schedule.Graph, error) {
 	if s.graph != nil {
 		return *s.graph, nil
 	}
-	exit, err := s.config.Host.Run(ctx, Process{Title: "graph", Args: []string{"plan", "--graph", "--json"}})
+	exit, err := s.config.Host.Run(ctx, Process{Title: "graph", Args: []string{"plan", "--graph", "--json"}, Pure: true})
 	if err = cmp.Or(err, exit.Err()); err != nil {
 		return schedule.Graph{}, err
 	}

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/protocol/summary"
+	"github.com/atlas/atlas/pipeline"
 )
 
 // Outcome is how a run or a command ended, for people and for workflows.
@@ -24,6 +26,8 @@ type Outcome struct {
 	JSON string
 	// Runs holds the ids of the runs that wrote quality reports.
 	Runs []string
+	// Tables are the outputs as the runs left them.
+	Tables []pipeline.Ref
 }
 
 // Err returns a Failure unless all went well.
@@ -62,10 +66,6 @@ func (s *Session) Run(ctx context.Context, names []string, o schedule.Options) O
 			text.WriteString("\n")
 		}
 		replay := s.replay(record)
-		// The folder in a container means nothing to the caller.
-		if !location.InBucket(s.lake) {
-			record.Lake = s.config.Lake
-		}
 		summary.Text(&text, record)
 		summary.Markdown(&markdown, record, replay)
 		if record.ID != "" && record.Error != nil && !strings.HasPrefix(record.Error.Message, "block ") {
@@ -77,12 +77,18 @@ func (s *Session) Run(ctx context.Context, names []string, o schedule.Options) O
 		if reported(record) {
 			outcome.Runs = append(outcome.Runs, record.ID)
 		}
+		for _, block := range record.Blocks {
+			for _, ref := range block.Refs() {
+				ref.URI = s.places(ref.URI)
+				outcome.Tables = append(slices.DeleteFunc(outcome.Tables, func(earlier pipeline.Ref) bool { return earlier.Name == ref.Name }), ref)
+			}
+		}
 	}
 	data, encodeErr := json.MarshalIndent(result, "", "  ")
 	if err = cmp.Or(err, result.Err(), encodeErr); err != nil {
 		outcome.Code = AsFailure(err).Code
 	}
-	outcome.Text, outcome.Markdown, outcome.JSON = text.String(), markdown.String(), string(data)+"\n"
+	outcome.Text, outcome.Markdown, outcome.JSON = s.terms(text.String()), s.terms(markdown.String()), s.places(string(data))+"\n"
 	return outcome
 }
 
@@ -97,7 +103,7 @@ func (s *Session) walk(ctx context.Context, names []string, o schedule.Options) 
 	if err != nil {
 		return schedule.Summary{}, err
 	}
-	return schedule.Walk(ctx, graph, names, s.placed(o), executor{s, graph}, schedule.Silent{})
+	return schedule.Walk(ctx, graph, names, s.placed(o), &executor{Session: s, pipelines: graph}, schedule.Silent{})
 }
 
 // dryRun takes one process, because the tables that a dry run would write exist only there.
@@ -138,13 +144,15 @@ func (s *Session) replay(r schedule.Record) string {
 	if location.InBucket(s.lake) || location.InBucket(s.source) {
 		call += ` --google-credentials "file://$HOME/.config/gcloud/application_default_credentials.json"`
 	}
-	if s.config.SourceDir {
-		source = " --source-dir SOURCE_FOLDER"
-	}
-	if location.InBucket(s.lake) {
-		fmt.Fprintf(&commands, "atlas replay %s --lake %s%s\n# or, in a container:\n", id, lake, strings.Replace(source, "-dir", "", 1))
+	if s.config.SourceName != "" {
+		source = " --source " + quote(s.config.SourceName)
+	} else if s.config.SourceDir {
+		source = " # and the run's --source-dir"
 	}
 	fmt.Fprintf(&commands, "%s replay --run %s --lake %s%s\n", call, id, lake, source)
+	if location.InBucket(s.lake) {
+		fmt.Fprintf(&commands, "# or, without containers:\natlas replay %s --lake %s%s\n", id, lake, strings.Replace(source, "-dir", "", 1))
+	}
 	return commands.String()
 }
 

@@ -24,13 +24,53 @@ const (
 	Replicate = "replicate"
 )
 
-// executor is a schedule.Executor that makes each step a process.
+// executor is a schedule.Executor that makes each step a process, unless a probe has answered it.
 type executor struct {
 	*Session
 	pipelines schedule.Graph
+	// begun holds the probe's answers for the pipelines that come next, and idle its results for the current one.
+	// Only Begin changes them, while no other step runs.
+	begun []schedule.Response
+	idle  []schedule.Result
 }
 
-func (e executor) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+func (e *executor) Execute(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+	if request.Step == schedule.Begin {
+		response, err := e.begin(ctx, request)
+		e.idle = response.Idle
+		return response, err
+	}
+	for _, result := range e.idle {
+		if request.Step == schedule.Block && result.Block == request.Block && slices.Equal(result.Inputs, request.Inputs) {
+			return schedule.Response{Result: &result, Refs: result.Refs()}, nil
+		}
+	}
+	return e.step(ctx, request)
+}
+
+// begin first tries without waiting, so that a wait can be announced.
+func (e *executor) begin(ctx context.Context, request schedule.Request) (schedule.Response, error) {
+	if len(e.begun) > 0 {
+		next := e.begun[0]
+		e.begun = e.begun[1:]
+		return next, nil
+	}
+	// In a batch run every block has work, and the pipelines that follow may run in another mode.
+	request.Probe = e.pipelines.Probes && !request.Options.Batch
+	eager := request
+	eager.Options.Wait = ""
+	response, err := e.step(ctx, eager)
+	if err == nil && response.Error != nil && response.Error.Class == fault.Busy && request.Options.Wait != "" {
+		if reason, _, _ := strings.Cut(response.Error.Message, ";"); e.config.Notify != nil {
+			e.config.Notify(fmt.Sprintf("%s: waiting up to %s", reason, request.Options.Wait))
+		}
+		response, err = e.step(ctx, request)
+	}
+	e.begun = response.Later
+	return response, err
+}
+
+func (e *executor) step(ctx context.Context, request schedule.Request) (schedule.Response, error) {
 	p, err := e.process(request)
 	if err != nil {
 		return schedule.Response{}, err
@@ -47,13 +87,13 @@ func (e executor) Execute(ctx context.Context, request schedule.Request) (schedu
 }
 
 // process gives a step the secrets, the credentials and the source only if it uses them.
-func (e executor) process(request schedule.Request) (Process, error) {
+func (e *executor) process(request schedule.Request) (Process, error) {
 	stdin, err := json.Marshal(request)
 	if err != nil {
 		return Process{}, err
 	}
 	p := Process{
-		Title: fmt.Sprint(request.Step, " ", request.Pipeline), Args: []string{"step"}, Stdin: string(stdin),
+		Title: fmt.Sprint(request.Step, " ", request.Pipeline), Args: []string{"step"}, Stdin: string(stdin), terms: e.terms,
 		// Only a run that has begun knows whether its lake is a branch of one in a bucket.
 		Google: location.InBucket(e.lake) || request.Step == schedule.Begin || request.Run != nil && location.InBucket(request.Run.Base), Trials: e.trials(),
 	}
@@ -65,7 +105,10 @@ func (e executor) process(request schedule.Request) (Process, error) {
 				p.Title, p.Secrets = n.Kind+" "+n.ID, e.held(n.Secrets)
 				p.Google = p.Google || n.Google
 			case request.Step == schedule.Begin && (own || slices.Contains(request.Later, owner.Name)):
-				// It looks for the sources.
+				// It looks for the sources. A probe also lists them, and asks each target for its position.
+				if request.Probe {
+					p.Title, p.Secrets = "probe "+request.Pipeline, append(p.Secrets, e.held(n.Secrets)...)
+				}
 			default:
 				continue
 			}
@@ -92,6 +135,9 @@ func (s *Session) Block(ctx context.Context, kind, pipelineName, id, inputs stri
 	if err != nil {
 		return "", err
 	}
+	for i, ref := range refs {
+		refs[i].URI = s.folderOf(ref.URI)
+	}
 	graph, err := s.Graph(ctx)
 	if err != nil {
 		return "", err
@@ -99,17 +145,17 @@ func (s *Session) Block(ctx context.Context, kind, pipelineName, id, inputs stri
 	if pipelineName, err = owner(graph, kind, pipelineName, id); err != nil {
 		return "", err
 	}
-	response, err := executor{s, graph}.Execute(ctx, schedule.Request{
+	response, err := (&executor{Session: s, pipelines: graph}).step(ctx, schedule.Request{
 		Format: schedule.Format, Step: schedule.Block, Pipeline: pipelineName, Block: id, Inputs: refs, Options: s.placed(o),
 	})
 	if err = cmp.Or(err, response.Error.Err()); err != nil {
-		return "", err
+		return "", fault.Of(err).Wrap(errors.New(s.terms(err.Error())))
 	}
 	if refs = response.Refs; len(refs) == 0 && response.Result != nil {
 		refs = response.Result.Inputs
 	}
 	text, err := json.Marshal(refs)
-	return string(text) + "\n", err
+	return s.places(string(text)) + "\n", err
 }
 
 func parseRefs(text string) ([]pipeline.Ref, error) {

@@ -14,7 +14,9 @@ const Format = 1
 
 // Graph is what `atlas plan --json` prints first: every pipeline of a binary, in dependency order.
 type Graph struct {
-	Format    int        `json:"format"`
+	Format int `json:"format"`
+	// Probes is set if the binary knows Request.Probe.
+	Probes    bool       `json:"probes,omitempty"`
 	Pipelines []Pipeline `json:"pipelines"`
 }
 

@@ -15,6 +15,12 @@ type Executor interface {
 	Execute(ctx context.Context, request Request) (Response, error)
 }
 
+// OutputVariable names a file that the binary writes in place of its standard output.
+const OutputVariable = "ATLAS_OUTPUT"
+
+// SampleSource is what records and summaries call a pipeline's built-in sample.
+const SampleSource = "built-in sample"
+
 // Options are the settings of `atlas run`. They travel with every request.
 type Options struct {
 	Batch bool `json:"batch,omitempty"`
@@ -90,6 +96,8 @@ type Request struct {
 	Options  Options `json:"options"`
 	// Later names, for Begin, the pipelines that will run after this one, so that their mistakes show at once.
 	Later []string `json:"later,omitempty"`
+	// Probe asks Begin to try the blocks too, and those of the Later pipelines, which must have the same options.
+	Probe bool `json:"probe,omitempty"`
 	// Run is what Begin returned. A Block can do without.
 	Run *Run `json:"run,omitempty"`
 	// Block and Inputs are for Block. An input without a reference is read at its latest version.
@@ -103,10 +111,14 @@ type Request struct {
 type Response struct {
 	// Run answers Begin.
 	Run *Run `json:"run,omitempty"`
+	// Idle answers a probe, with the results of the blocks that have nothing to do as long as their inputs stay as they are.
+	Idle []Result `json:"idle,omitempty"`
+	// Later answers a probe, for as many of the later pipelines as it began.
+	Later []Response `json:"later,omitempty"`
 	// Refs and Result answer Block. Refs are the tables that the block writes, changed or not.
 	Refs   []pipeline.Ref `json:"refs,omitempty"`
 	Result *Result        `json:"result,omitempty"`
-	// Record answers Finish, and a Begin after which nothing is left to do: the pipeline is paused, or the run has failed.
+	// Record answers Finish, and a Begin after which nothing is left to do: the pipeline is paused, or the run has failed or was idle.
 	Record *Record `json:"record,omitempty"`
 	Error  *Error  `json:"error,omitempty"`
 }

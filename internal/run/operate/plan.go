@@ -16,6 +16,7 @@ import (
 // Plans is what `atlas plan --json` prints: a schedule.Graph, with more said of each block.
 type Plans struct {
 	Format    int            `json:"format"`
+	Probes    bool           `json:"probes"`
 	Pipelines []PipelinePlan `json:"pipelines"`
 }
 
@@ -75,7 +76,7 @@ func Plan(ctx context.Context, r *run.Runner, names []string, o schedule.Options
 	if err != nil {
 		return Plans{}, err
 	}
-	plan := Plans{Format: schedule.Format}
+	plan := Plans{Format: schedule.Format, Probes: true}
 	planner := run.NewPlanner(r, o)
 	for _, nodes := range pipelines {
 		one := PipelinePlan{Pipeline: nodes}

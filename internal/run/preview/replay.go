@@ -135,7 +135,7 @@ func newReplayer(ctx context.Context, r *run.Runner, record schedule.Record, sou
 	// A cluster would write to the lake.
 	p.options.Engines = []string{schedule.DuckDB}
 	// The options hold the source as it was typed, which may be relative to another folder.
-	if p.options.Source = source; source == "" && record.Source != run.SampleSource {
+	if p.options.Source = source; source == "" && record.Source != schedule.SampleSource {
 		p.options.Source = record.Source
 	}
 	if source != "" {
