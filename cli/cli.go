@@ -122,7 +122,7 @@ func checkLasting(cmd *cobra.Command, args []string) error {
 		}
 	}
 	for _, path := range paths {
-		if err := location.CheckLasting(os.Getenv, path); err != nil {
+		if err := location.CheckReturned(os.Getenv, path); err != nil {
 			return fault.Usage.Errorf("%s %w: use the function try-exec, with a relative path", path, err)
 		}
 	}

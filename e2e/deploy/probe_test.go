@@ -1,7 +1,9 @@
 package deploy
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -60,6 +62,10 @@ func TestNothingIsWrittenWhereItWouldBeLost(t *testing.T) {
 		assert.Equal(t, 2, outcome.Code)
 		assert.Contains(t, outcome.Text, "would be thrown away")
 	}
+	h.secrets["ATLAS_REPLICA_URL"] = "sqlite:replica.db"
+	exit, err := h.session(t, true).Command(t.Context(), launch.Command{Line: launch.Line{"run"}, Reach: launch.Everything, Files: true})
+	require.NoError(t, err)
+	require.ErrorContains(t, exit.Err(), "would be thrown away")
 	for _, line := range []launch.Line{{"sql", "--out=rows.csv", "SELECT 1"}, {"export", "lake", "copy"}, {"diff", "--html=page.html"}} {
 		exit, err := h.session(t, true).Command(t.Context(), launch.Command{Line: line})
 		require.NoError(t, err)
@@ -80,8 +86,10 @@ func TestSampleIsRefusedOnALakeOfRealData(t *testing.T) {
 		assert.Contains(t, outcome.Text, "the lake cache://default has data from")
 		assert.NotContains(t, outcome.Text, "allow-shrink")
 	}
-	// Without records, the table itself says so.
 	require.NoError(t, os.RemoveAll(l.URI+"/pipelines/aviation/runs"))
+	require.ErrorContains(t, s.Run(t.Context(), nil, schedule.Options{}).Err(), "has data from")
+	// Without any document, the table itself says so.
+	require.NoError(t, os.RemoveAll(l.URI+"/pipelines"))
 	_, err := s.Block(t.Context(), launch.Ingest, "", "bronze.runways", "", schedule.Options{})
 	require.ErrorContains(t, err, "holds a real delivery")
 	assert.Contains(t, l.Rows("gold.airfields", "airport_ident", "longest_ft"), "XA01|9900")
@@ -106,7 +114,7 @@ func TestWaitIsAnnounced(t *testing.T) {
 	l := h.lake(t)
 	request, err := json.Marshal(schedule.Request{Format: schedule.Format, Step: schedule.Begin, Pipeline: "aviation", Options: l.Options(schedule.Options{})})
 	require.NoError(t, err)
-	exit, err := h.Run(t.Context(), launch.Process{Args: []string{"step"}, Stdin: string(request)})
+	exit, err := h.Run(t.Context(), launch.Process{Args: []string{"step"}, Stdin: string(request), Trials: true})
 	require.NoError(t, err)
 	require.NoError(t, exit.Err())
 
@@ -117,4 +125,26 @@ func TestWaitIsAnnounced(t *testing.T) {
 	assert.Equal(t, 4, outcome.Code)
 	assert.Regexp(t, `^pipeline aviation is busy .*: waiting up to 10ms$`, strings.Join(said, "\n"))
 	assert.Contains(t, outcome.Text, "exec --args=lease,break,aviation")
+}
+
+// announcing is an executor whose pipeline a fails. It notes which pipelines each first step is told will follow.
+type announcing map[string][]string
+
+func (a announcing) Execute(_ context.Context, request schedule.Request) (schedule.Response, error) {
+	if a[request.Pipeline] = request.Later; request.Pipeline == "a" {
+		return schedule.Response{}, errors.New("broken")
+	}
+	return schedule.Response{Record: &schedule.Record{Status: schedule.Succeeded}}, nil
+}
+
+func TestProbeIsNotToldOfPipelinesThatAFailureHoldsUp(t *testing.T) {
+	var graph schedule.Graph
+	for _, p := range [][2]string{{"a"}, {"b"}, {"c", "a"}, {"d"}, {"e", "c"}} {
+		node := schedule.Node{ID: p[0], Writes: p[:1], Reads: strings.Fields(p[1])}
+		graph.Pipelines = append(graph.Pipelines, schedule.Pipeline{Name: p[0], Blocks: []schedule.Node{node}})
+	}
+	told := announcing{}
+	_, err := schedule.Walk(t.Context(), graph, nil, schedule.Options{}, told, schedule.Silent{})
+	require.NoError(t, err)
+	assert.Equal(t, announcing{"a": {"b", "c", "d", "e"}, "b": {"d"}, "d": nil}, told)
 }

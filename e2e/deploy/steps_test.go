@@ -38,7 +38,7 @@ func TestStepsInSeparateProcessesMakeTheLakeOfOneRun(t *testing.T) {
 		assert.Equal(t, "finish aviation", h.started[len(h.started)-1].Title)
 
 		args := launch.RunLine(schedule.Options{Batch: batch}).Text("lake", whole.URI).Text("source", whole.Source)
-		exit, err := h.Run(t.Context(), launch.Process{Args: args})
+		exit, err := h.Run(t.Context(), launch.Process{Args: args, Trials: true})
 		require.NoError(t, err)
 		require.NoError(t, exit.Err())
 

@@ -78,3 +78,12 @@ func (f Folder) Replace(ctx context.Context, name string, data []byte) error {
 	}
 	return err
 }
+
+// Origin is the part of a delivery's manifest that says where it came from.
+type Origin struct {
+	// Source is the value of --source, the label of the built-in sample, or OwnOrigin.
+	Source string `json:"source,omitempty"`
+}
+
+// OwnOrigin is the Source of a delivery whose declaration says where it is.
+const OwnOrigin = "declared"

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -57,7 +58,7 @@ func (r *Runner) idleBlocks(ctx context.Context, p *Pipeline, request schedule.R
 	request.Options.Engines = []string{schedule.DuckDB}
 	probing := *r
 	probing.probing = true
-	results, _ := parallel.Map(ctx, schedule.DefaultParallel, p.Nodes.Blocks, func(ctx context.Context, n schedule.Node) (schedule.Result, error) {
+	results, _ := parallel.Map(ctx, cmp.Or(request.Options.Parallel, schedule.DefaultParallel), p.Nodes.Blocks, func(ctx context.Context, n schedule.Node) (schedule.Result, error) {
 		one := request
 		one.Block = n.ID
 		result, _ := probing.Block(ctx, p, one)

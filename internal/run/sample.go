@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/location"
@@ -12,6 +11,9 @@ import (
 
 // checkSample refuses a pipeline's built-in sample for a lake that has real data, or is a branch of one.
 func (r *Runner) checkSample(ctx context.Context, p *Pipeline) error {
+	if r.replay != nil {
+		return nil
+	}
 	for l := r.Lake; ; {
 		if !location.IsLocal(l.URI()) {
 			return fault.Usage.Errorf("pipeline %s needs --source: its built-in sample is for local lakes only", p.Name)
@@ -33,24 +35,30 @@ func (r *Runner) checkSample(ctx context.Context, p *Pipeline) error {
 	}
 }
 
-// realSource returns a source other than the sample that some pipeline's last success or last run stored rows from, or "".
+// realSource returns a source other than the sample that some table holds rows from, or "".
 func realSource(ctx context.Context, l *lake.Lake) (string, error) {
 	folders, err := l.Folders(ctx)
 	if err != nil {
 		return "", err
 	}
 	for _, folder := range folders {
-		// A record that cannot be read tells nothing, and each Ingest still looks at its own table.
-		success, _ := folder.LastSuccessfulRun(ctx)
-		records := []schedule.Record{success}
-		if ids, _ := folder.RunIDs(ctx, success.ID); len(ids) > 0 && ids[len(ids)-1] != success.ID {
-			last, _ := folder.Run(ctx, ids[len(ids)-1])
-			records = append(records, last)
+		manifests, err := folder.Manifests(ctx)
+		if err != nil {
+			return "", err
 		}
-		for _, record := range records {
-			ingested := slices.ContainsFunc(record.Blocks, func(b schedule.Result) bool { return b.Kind == "ingest" && len(b.Outputs) > 0 })
-			if ingested && record.Source != "" && record.Source != schedule.SampleSource {
-				return record.Source, nil
+		// A document that cannot be read tells nothing, and each Ingest still looks at its own table.
+		for table, files := range manifests {
+			for _, file := range files {
+				origin, _, _ := lake.Load[lake.Origin](ctx, folder, file.Name)
+				if origin.Source == "" {
+					// The first release's manifests do not say.
+					if record, _ := folder.LastSuccessfulRun(ctx); len(record.Block(table).Outputs) > 0 {
+						origin.Source = record.Source
+					}
+				}
+				if origin.Source != "" && origin.Source != schedule.SampleSource && origin.Source != lake.OwnOrigin {
+					return origin.Source, nil
+				}
 			}
 		}
 	}

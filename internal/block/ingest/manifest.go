@@ -20,8 +20,7 @@ type manifest struct {
 	Objects []source.Object `json:"objects"`
 	// Skipped were left out on request, and stay out for as long as their content is the same.
 	Skipped []source.Object `json:"skipped,omitempty"`
-	// Sample is set if they were the pipeline's built-in sample.
-	Sample bool `json:"sample,omitempty"`
+	lake.Origin
 }
 
 func (m manifest) digest() int64 {
@@ -62,7 +61,7 @@ func (r *run) list(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("table %s: %w", r.Into.Name, err)
 	}
-	r.offered = manifest{Format: lake.Format, Sample: r.env.Sample && r.task.source.UsesRoot}
+	r.offered = manifest{Format: lake.Format, Origin: lake.Origin{Source: r.origin()}}
 	for _, o := range objects {
 		named := slices.Contains(r.env.Options.SkipFiles, o.Name) || slices.Contains(r.env.Options.SkipFiles, path.Base(o.Name))
 		if named || slices.ContainsFunc(skipped, func(s source.Object) bool { return sameContent(s, o) }) {
@@ -78,14 +77,29 @@ func (r *run) list(ctx context.Context) error {
 	return nil
 }
 
-// checkSample keeps the built-in sample from replacing a real delivery.
+func (r *run) origin() string {
+	switch {
+	case !r.task.source.UsesRoot:
+		return lake.OwnOrigin
+	case r.env.Sample:
+		return schedule.SampleSource
+	}
+	return r.env.Source
+}
+
+// checkSample keeps the built-in sample from replacing real rows.
 func (r *run) checkSample(ctx context.Context) error {
-	if !r.offered.Sample || r.out.Stored == nil || r.out.Stored.Delivery.Digest == r.offered.digest() || r.applied != nil && r.applied.Sample {
+	switch {
+	case r.offered.Source != schedule.SampleSource || r.out.Base == nil || r.env.Replay != nil:
+		return nil
+	case r.out.Stored == nil && r.Into.Slice.Column == "" && len(r.out.Base.Files) > 0:
+		return fault.Usage.Errorf("table %s has rows from elsewhere, so it does not get the built-in sample: say where the files are with --source", r.Into.Name)
+	case r.out.Stored == nil || r.out.Stored.Delivery.Digest == r.offered.digest() || r.applied != nil && r.applied.Source == schedule.SampleSource:
 		return nil
 	}
-	// The first release's manifests do not say, and a replay may have none.
+	// The first release's manifests do not say.
 	last, err := r.env.Folder.LastSuccessfulRun(ctx)
-	if out := last.Block(r.Into.Name).Outputs; err != nil || r.env.Replay != nil || last.Source == schedule.SampleSource && len(out) > 0 && out[0].Version >= r.out.Stored.Commit {
+	if out := last.Block(r.Into.Name).Outputs; err != nil || last.Source == schedule.SampleSource && len(out) > 0 && out[0].Version >= r.out.Stored.Commit {
 		return err
 	}
 	return fault.Usage.Errorf("table %s holds a real delivery, so it does not get the built-in sample: say where the files are with --source", r.Into.Name)
@@ -107,12 +121,8 @@ func (r *run) record() {
 }
 
 func (r *run) saveManifest(ctx context.Context) error {
-	_, err := lake.Save(ctx, r.env.Folder, r.manifestName(r.offered.digest()), r.offered, store.Absent)
-	if fault.Of(err) == fault.Overtaken {
-		// One that is there already lists the same content.
-		return nil
-	}
-	return err
+	// One that is there already lists the same content, but may say other things of it.
+	return lake.Overwrite(ctx, r.env.Folder, r.manifestName(r.offered.digest()), r.offered)
 }
 
 // dropManifest removes the manifest that no position names any more. One that stays behind does no harm.

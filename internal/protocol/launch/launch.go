@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -54,7 +55,11 @@ type Process struct {
 
 // Lasting returns the variable that tells the process which folders outlast it, below the root of the host's.
 func (p Process) Lasting(root string) (name, value string) {
-	if value = root + VolumesDir; p.Files {
+	// An empty list would switch the check off.
+	if value = os.DevNull; p.Trials {
+		value = root + VolumesDir
+	}
+	if p.Files {
 		value += string(filepath.ListSeparator) + "."
 	}
 	return location.LastingVariable, value

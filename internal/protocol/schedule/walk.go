@@ -61,7 +61,7 @@ func Walk(ctx context.Context, g Graph, names []string, o Options, executor Exec
 		record := Record{Format: Format, Header: Header{Pipeline: j.Name, Mode: j.options.Mode()}, Status: Skipped, Options: j.options, Blocks: []Result{}}
 		if !halted && !slices.ContainsFunc(broken, func(p Pipeline) bool { return p.feeds(j.Pipeline) }) {
 			w := walker{job: j, executor: executor, observer: observer}
-			record = w.run(ctx, record, jobs[i+1:])
+			record = w.run(ctx, record, unhindered(jobs[i+1:], broken))
 			// A mistake found before anything ran may concern any of the pipelines.
 			halted = ctx.Err() != nil || record.ID == "" && record.Error != nil && record.Error.Class == fault.Usage
 		}
@@ -79,6 +79,19 @@ func Walk(ctx context.Context, g Graph, names []string, o Options, executor Exec
 		return summary, context.Cause(ctx)
 	}
 	return summary, nil
+}
+
+// unhindered returns the jobs that no broken pipeline feeds, directly or through others.
+func unhindered(jobs []job, broken []Pipeline) (left []job) {
+	broken = slices.Clone(broken)
+	for _, j := range jobs {
+		if slices.ContainsFunc(broken, func(p Pipeline) bool { return p.feeds(j.Pipeline) }) {
+			broken = append(broken, j.Pipeline)
+		} else {
+			left = append(left, j)
+		}
+	}
+	return left
 }
 
 func (s *Summary) add(record Record) {

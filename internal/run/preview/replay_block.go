@@ -161,7 +161,7 @@ func (p *replayer) repeat(ctx context.Context, node schedule.Node, recorded sche
 		}
 		request.Inputs = append(request.Inputs, ref)
 	}
-	if _, err := p.SourceLabel(ctx, p.pipeline, p.options); err != nil && node.UsesSource {
+	if _, err := p.SourceLabel(ctx, p.pipeline, p.options); err != nil && node.UsesSource && p.record.Source != schedule.SampleSource {
 		return fmt.Errorf("the source is %w (%w); if there is a copy, name its place with --source", step.ErrGone, err)
 	}
 	result, err := p.scratch.Block(ctx, p.pipeline, request)
