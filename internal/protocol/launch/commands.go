@@ -129,6 +129,8 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 	exit, err := s.config.Host.Run(ctx, p)
 	if exit.Stderr = s.terms(exit.Stderr); !printsRows(c.Line) {
 		exit.Stdout = s.terms(exit.Stdout)
+	} else if c.Line[0] == "diff" {
+		exit.Stdout = s.places(exit.Stdout)
 	}
 	return exit, err
 }
