@@ -28,12 +28,21 @@ type CSV struct {
 	// Delimiter is the character between fields. By default it is whichever of comma, semicolon, tab
 	// and | the file uses.
 	Delimiter string
+	// Quote is the character around values that hold a delimiter or a line end, or "none" if quotes are plain text.
+	// By default it is the double quote, and a file is refused if one may have joined several rows.
+	Quote string
+	// Escape is the character that makes the next one plain text. With `\`, a field \N is NULL, and \n and \t are a line end and a tab.
+	Escape string
 	// Encoding is a name such as "windows-1251". By default UTF-8, UTF-16 and Windows-1252 are told apart.
 	Encoding string
 	// HeaderRow is the line, from 1, that names the columns. By default titles above it are passed over.
 	HeaderRow int
 	// Header names the columns of a file without a header. With HeaderRow, it replaces the file's names.
 	Header []string
+	// FirstRow is the line where the data starts, if others, such as units, lie between it and the header.
+	FirstRow int
+	// Footer counts the rows at the end that are no data, blank ones aside. By default a row that looks like a note is unfit.
+	Footer int
 	// Totals says what becomes of a last row that is labelled "Total". By default it is unfit.
 	Totals Totals
 	// KeepSpaces keeps the spaces around a value without quotes, and \r\n inside a value.
@@ -61,6 +70,8 @@ func (c CSV) Delivery() source.Source {
 		Options:   o.grid(c.HeaderRow, c.Header, c.Totals, c.NullTexts, style),
 		Delimiter: c.Delimiter, Encoding: o.encoding(c.Encoding), KeepSpaces: o.flag("keep-spaces", c.KeepSpaces),
 	}
+	o.rows(&format.Options, c.FirstRow, c.Footer)
+	format.Quote, format.Escape = o.quoting(c.Quote, c.Escape, c.Delimiter)
 	return o.source(format, c.Path, c.Marker, c.Member, c.HeaderSecret)
 }
 
@@ -74,6 +85,8 @@ type XLSX struct {
 	// The other options are as in CSV. Numbers and dates need them only where they were typed as text.
 	HeaderRow   int
 	Header      []string
+	FirstRow    int
+	Footer      int
 	Totals      Totals
 	KeepSpaces  bool
 	DecimalMark string
@@ -90,6 +103,7 @@ func (x XLSX) Delivery() source.Source {
 		Options: o.grid(x.HeaderRow, x.Header, x.Totals, x.NullTexts, style),
 		Sheet:   o.text("sheet", x.Sheet), KeepSpaces: o.flag("keep-spaces", x.KeepSpaces),
 	}
+	o.rows(&format.Options, x.FirstRow, x.Footer)
 	return o.source(format, x.Path, x.Marker, x.Member, x.HeaderSecret)
 }
 
@@ -100,6 +114,8 @@ type JSON struct {
 	// Records is the path to the records in a larger document, such as "data.items".
 	// "." says that a file of one object is one record.
 	Records string
+	// AllowPartial is as in GeoJSON, for Records that are called "features".
+	AllowPartial bool
 
 	// The other options are as in CSV. All but Encoding apply to strings.
 	Encoding    string
@@ -114,6 +130,7 @@ func (j JSON) Delivery() source.Source {
 	o := newOptions("json")
 	style := o.style(j.DecimalMark, j.DateOrder, j.TimeZone)
 	format := jsonrows.JSON{Options: o.json(j.Encoding, j.NullTexts, style), Records: o.text("records", j.Records)}
+	format.AllowPartial = j.AllowPartial
 	return o.source(format, j.Path, j.Marker, j.Member, j.HeaderSecret)
 }
 
@@ -125,6 +142,8 @@ type GeoJSON struct {
 	Path, Marker, Member, HeaderSecret string
 	// DropZ keeps only the longitude and latitude of each position.
 	DropZ bool
+	// AllowPartial accepts a map service's reply that says it is cut short, as each but the last of several pages does.
+	AllowPartial bool
 
 	// The other options are as in JSON.
 	Encoding    string
@@ -139,6 +158,7 @@ func (g GeoJSON) Delivery() source.Source {
 	o := newOptions("geojson")
 	style := o.style(g.DecimalMark, g.DateOrder, g.TimeZone)
 	format := jsonrows.GeoJSON{Options: o.json(g.Encoding, g.NullTexts, style), DropZ: o.flag("drop-z", g.DropZ)}
+	format.AllowPartial = g.AllowPartial
 	return o.source(format, g.Path, g.Marker, g.Member, g.HeaderSecret)
 }
 

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 	_ "time/tzdata" // TimeZone must work in a container without a zone database
 
+	"github.com/atlas/atlas/internal/source/csv"
 	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/grid"
 	"github.com/atlas/atlas/internal/source/jsonrows"
@@ -31,6 +33,9 @@ const (
 	SkipTotals Totals = "skip"
 	KeepTotals Totals = "keep"
 )
+
+// NoFooter, as a Footer, says that last rows which look like notes are data.
+const NoFooter = grid.NoFooter
 
 // options checks a source's options and spells out its definition. A hash of the definition is
 // stored in tables, so the labels and their order must not change, and unset options are left out.
@@ -97,6 +102,27 @@ func (o *options) grid(headerRow int, header []string, totals Totals, nullTexts 
 		o.fail(fmt.Errorf("the Totals %q must be source.SkipTotals or source.KeepTotals", totals))
 	}
 	return g
+}
+
+func (o *options) rows(g *grid.Options, firstRow, footer int) {
+	g.FirstRow, g.Footer = firstRow, footer
+	if o.flag(fmt.Sprintf("first-row=%d", firstRow), firstRow != 0) && firstRow <= g.HeaderRow {
+		o.fail(errors.New("the FirstRow counts from 1, and must be below the HeaderRow"))
+	}
+	if o.flag(fmt.Sprintf("footer=%d", footer), footer != 0); footer < NoFooter || footer > grid.MaxFooter {
+		o.fail(fmt.Errorf("the Footer must be a number of rows up to %d, or source.NoFooter", grid.MaxFooter))
+	}
+}
+
+func (o *options) quoting(quote, escape, delimiter string) (string, string) {
+	sign := func(s string) bool { return len(s) == 1 && s != delimiter && strings.Contains("!\"#$%&'*/?@\\^`~", s) }
+	if o.text("quote", quote) != "" && quote != csv.NoQuote && !sign(quote) {
+		o.fail(fmt.Errorf(`the Quote %q must be "none", or a sign such as " or '`, quote))
+	}
+	if o.text("escape", escape) != "" && (!sign(escape) || escape == cmp.Or(quote, `"`)) {
+		o.fail(fmt.Errorf(`the Escape %q must be a sign such as \, and not the quote: doubled quotes are read without it`, escape))
+	}
+	return quote, escape
 }
 
 func (o *options) json(encoding string, nullTexts []string, style value.Style) jsonrows.Options {

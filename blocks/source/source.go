@@ -32,7 +32,7 @@ type Column struct {
 	// Formerly lists other names under which the column may arrive.
 	Formerly []string
 	// Layout is how the column's dates or times are spelled, as a Go time layout such as "02/01/06".
-	// Without one, any unambiguous spelling is read.
+	// Without one, any unambiguous spelling is read. "unix", "unixmilli", "unixmicro" and "unixnano" read a count since 1970.
 	Layout string
 	// Optional lets a delivery lack the column, which is then NULL.
 	Optional bool

@@ -66,6 +66,10 @@ type Column struct {
 	Declared bool
 	// Optional lets the column vanish; it is then NULL.
 	Optional bool
+	// Widens lets it take the type of a delivered column that is a wider one of its family.
+	Widens bool
+	// Advice, if set, is what to do about a value that does not fit.
+	Advice string
 }
 
 // NewColumns says what becomes of a delivered column that is not in Request.Columns.
@@ -93,6 +97,8 @@ type Request struct {
 	First bool
 	// Key names the table's key columns, so that an error about a row can say which row it is.
 	Key []string
+	// Readings are the Staged.Readings of the last delivery.
+	Readings map[string]uint8
 	// Convert is set if no delivered file may stand as a staged one, because the engine would not check its values.
 	Convert bool
 }
@@ -111,6 +117,10 @@ type Staged struct {
 	UnfitRows int64
 	// Drift says, a sentence each, how the delivery's columns differ from the request.
 	Drift []string
+	// Readings holds, by column, the value.Reading that later deliveries must not contradict.
+	Readings map[string]uint8
+	// Facts describe how the first file was read.
+	Facts []Fact
 	// Linked lists the files that may share their bytes with a delivered one.
 	Linked []Link
 	// Direct lists the files that were left to Env.Cluster. Their entries in Files are their URIs.
@@ -119,6 +129,12 @@ type Staged struct {
 	Fallbacks []string
 	// Unchanged, if set, fails unless the Direct files are as they were listed.
 	Unchanged func(ctx context.Context) error
+}
+
+// Fact is something that a reader found out, such as a file's delimiter.
+type Fact struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // Link is a path that leads to a delivered file, which its provider can still change.

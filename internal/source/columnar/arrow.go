@@ -34,6 +34,8 @@ const (
 type leaf struct {
 	meaning meaning
 	srid    int
+	// julian is set if early values are in Spark's legacy calendar.
+	julian bool
 }
 
 // getter returns the value at a position of an array.
@@ -97,6 +99,14 @@ func (m *mapper) bare(f arrow.Field, depth int) (schema.Field, getter) {
 		}
 		l.meaning = asGeometry
 	}
+	field, get := m.leaf(f, l, depth)
+	if l.julian {
+		m.converted, get = true, rebased(get)
+	}
+	return field, get
+}
+
+func (m *mapper) leaf(f arrow.Field, l leaf, depth int) (schema.Field, getter) {
 	if l.meaning != asTyped {
 		return m.annotated(l)
 	}
@@ -212,25 +222,6 @@ func floatOf(f float64) value.Value {
 	return numberOf(strconv.FormatFloat(f, format, -1, 64))
 }
 
-// decimalOf spells the digits of an unscaled decimal with their point.
-func decimalOf(digits string, scale int32) value.Value {
-	if scale <= 0 {
-		if scale < 0 {
-			digits += "e" + strconv.Itoa(int(-scale))
-		}
-		return numberOf(digits)
-	}
-	sign := ""
-	if digits[0] == '-' {
-		sign, digits = "-", digits[1:]
-	}
-	for len(digits) <= int(scale) {
-		digits = "0" + digits
-	}
-	point := len(digits) - int(scale)
-	return numberOf(sign + digits[:point] + "." + digits[point:])
-}
-
 // scalar returns no Kind for a type that is inferred from its values, and no getter for one that Delta lacks.
 func (m *mapper) scalar(dt arrow.DataType) (schema.Type, getter) {
 	switch dt.ID() {
@@ -283,7 +274,7 @@ func (m *mapper) scalar(dt arrow.DataType) (schema.Type, getter) {
 	case arrow.TIMESTAMP:
 		t, kind, layout := dt.(*arrow.TimestampType), schema.Timestamp, time.RFC3339Nano
 		if t.TimeZone == "" {
-			kind, layout = schema.TimestampNTZ, "2006-01-02T15:04:05.999999999"
+			kind, layout = schema.TimestampNTZ, value.WallLayout
 		}
 		return schema.Of(kind), func(a arrow.Array, i int) value.Value {
 			return timeOf(a.(*array.Timestamp).Value(i).ToTime(t.Unit), layout)
@@ -299,13 +290,13 @@ func decimals(dt arrow.DecimalType) (t schema.Type, get getter) {
 	}
 	return t, func(a arrow.Array, i int) value.Value {
 		if wide, ok := a.(*array.Decimal256); ok {
-			return decimalOf(wide.Value(i).BigInt().String(), scale)
+			return value.FromDigits(wide.Value(i).BigInt().String(), int(scale))
 		}
 		d := a.(*array.Decimal128).Value(i)
 		if low := int64(d.LowBits()); low>>63 == d.HighBits() {
-			return decimalOf(strconv.FormatInt(low, 10), scale)
+			return value.FromDigits(strconv.FormatInt(low, 10), int(scale))
 		}
-		return decimalOf(d.BigInt().String(), scale)
+		return value.FromDigits(d.BigInt().String(), int(scale))
 	}
 }
 

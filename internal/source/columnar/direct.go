@@ -3,7 +3,6 @@ package columnar
 import (
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
@@ -18,7 +17,7 @@ func (Parquet) Footer(in io.ReaderAt, size int64, uri string) (_ stage.Header, e
 	if err != nil {
 		return stage.Header{}, err
 	}
-	if ft.oldCalendar() {
+	if ft.julian(false) || ft.julian(true) {
 		return stage.Header{}, errors.New("Spark would shift its early dates to another calendar") //nolint:staticcheck // a name
 	}
 	fields, err := ft.fields()
@@ -31,16 +30,6 @@ func (Parquet) Footer(in io.ReaderAt, size int64, uri string) (_ stage.Header, e
 	}
 	r.header.Parquet, r.header.ParquetRows, r.header.Retimed = uri, ft.NumRows, ft.retimed
 	return r.header, nil
-}
-
-const sparkVersion = "org.apache.spark.version"
-
-// oldCalendar reports a file in which Spark takes the dates before 1582 to be Julian. Other readers do not.
-func (ft *footer) oldCalendar() bool {
-	version := ft.lookup(sparkVersion)
-	return version != "" && version < "3.1.0" || slices.ContainsFunc(ft.KeyValueMetadata, func(kv format.KeyValue) bool {
-		return kv.Key == "org.apache.spark.legacyDateTime" || kv.Key == "org.apache.spark.legacyINT96"
-	})
 }
 
 // retime describes a column as microseconds if a cluster reads it as those and loses nothing:

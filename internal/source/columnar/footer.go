@@ -62,6 +62,7 @@ func parseFooter(f io.ReaderAt, size int64, forCluster bool) (*footer, error) {
 			return nil, err
 		}
 	}
+	ft.restateLists()
 	return ft, nil
 }
 
@@ -94,6 +95,7 @@ func (ft *footer) restate(e *format.SchemaElement) error {
 		}
 	}
 	l, err := ft.leaf(e, len(stored.Path) == 1)
+	l.julian = ft.mayBeJulian(stored)
 	ft.leaves = append(ft.leaves, l)
 	return err
 }

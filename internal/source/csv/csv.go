@@ -6,9 +6,11 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/grid"
 	"github.com/atlas/atlas/internal/source/stage"
@@ -19,7 +21,25 @@ import (
 type Format struct {
 	grid.Options
 	Delimiter, Encoding string
-	KeepSpaces          bool
+	// Quote is "" for a double quote that the file may turn out not to use, NoQuote, or an ASCII character. Escape is "" or such a one.
+	Quote, Escape string
+	KeepSpaces    bool
+}
+
+// NoQuote is the Quote of a file in which quotes are plain text.
+const NoQuote = "none"
+
+func (f Format) scanner() scanner {
+	s := scanner{line: 1, keepSpaces: f.KeepSpaces}
+	if f.Escape != "" {
+		s.escape = f.Escape[0]
+	}
+	if f.Quote == "" {
+		s.quote, s.quoting = '"', &quoting{}
+	} else if f.Quote != NoQuote {
+		s.quote = f.Quote[0]
+	}
+	return s
 }
 
 // Extensions implements files.Format.
@@ -37,7 +57,7 @@ func (f Format) Open(ctx context.Context, file *files.File, known stage.Known) (
 
 // Read returns the rows of content, which it closes when they are closed or if it fails.
 func (f Format) Read(name string, content io.ReadCloser) (stage.Rows, error) {
-	in := &lines{name: name, Closer: content, scanner: scanner{line: 1, keepSpaces: f.KeepSpaces}}
+	in := &lines{name: name, Closer: content, scanner: f.scanner()}
 	if err := in.start(f, content); err != nil {
 		content.Close()
 		return nil, err
@@ -60,6 +80,10 @@ func (in *lines) Next(l *grid.Line) error {
 	return files.Blame(err, in.name, in.line)
 }
 
+func (in *lines) Facts() []source.Fact {
+	return []source.Fact{{Name: "encoding", Value: text.EncodingOf(in.in)}, {Name: "delimiter", Value: strconv.Quote(in.delimiter)}}
+}
+
 var (
 	// separatorHint is a first line that tells Excel the delimiter.
 	separatorHint = regexp.MustCompile(`\A"?(?i:sep)=([^\r\n"])"?[,;\t]*(\r\n|\r|\n)`)
@@ -80,7 +104,7 @@ func (in *lines) start(f Format, content io.Reader) (err error) {
 		}
 	}
 	// Lines above a given header may hold anything, open quotes included.
-	for in.line < int64(f.HeaderRow) {
+	for in.line < f.Start() {
 		if end := strings.IndexAny(in.text, "\r\n"); end >= 0 && (end+1 < len(in.text) || in.err != nil) {
 			if strings.HasPrefix(in.text[end:], "\r\n") {
 				end++
@@ -113,12 +137,17 @@ type candidate struct {
 }
 
 func (in *lines) try(delimiter string, o grid.Options) candidate {
-	trial := scanner{text: in.text, err: in.err, line: in.line}
+	trial := scanner{text: in.text, err: in.err, line: in.line, quote: in.quote, escape: in.escape}
 	if trial.err == nil {
 		trial.err = errMore
 	}
 	trial.delimit(delimiter)
-	sample, err := grid.Sample(trial.next)
+	sample, err := grid.Sample(func(l *grid.Line) error {
+		if err := trial.next(l); err != nil || l.Flaw == "" {
+			return err
+		}
+		return errAfterQuote
+	})
 	c := candidate{delimiter: delimiter, failed: err == errAfterQuote} //nolint:errorlint // the scanner does not wrap
 	if len(sample) == 0 {
 		if len(in.text) > 0 && (err == errMore || err == errTooWide) && strings.Contains(in.text, delimiter) { //nolint:errorlint // as above

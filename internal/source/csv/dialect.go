@@ -28,6 +28,10 @@ func (f Format) Dialect(ctx context.Context, file *files.File, known stage.Known
 		KeepSpaces: f.KeepSpaces, KeepTotals: f.Totals == grid.KeepTotals, NullTexts: f.NullTexts,
 	}
 	switch {
+	case f.Quote != "" && f.Quote != `"` || f.Escape != "":
+		err = errors.New("it has a Quote or an Escape of its own")
+	case f.FirstRow > 0 || f.Footer > 0:
+		err = errors.New("some of its lines are not data")
 	case line != 1:
 		err = errors.New("its table does not start on its first line")
 	case d.Delimiter == " " || len(d.Delimiter) > 1:

@@ -20,6 +20,10 @@ type scanner struct {
 	// delimiter is "" in a file of one column.
 	delimiter  string
 	keepSpaces bool
+	// quote and escape are 0 where the file has none.
+	quote, escape byte
+	// quoting is nil if an option names the quote.
+	quoting *quoting
 	// stops marks the bytes at which a bare cell may end.
 	stops [256]bool
 	// text is what has been read and not yet scanned, and err is what followed it.
@@ -34,6 +38,9 @@ func (s *scanner) delimit(delimiter string) {
 	s.delimiter, s.stops = delimiter, [256]bool{'\r': true, '\n': true}
 	if delimiter != "" {
 		s.stops[delimiter[0]] = true
+	}
+	if s.escape != 0 {
+		s.stops[s.escape] = true
 	}
 }
 
@@ -55,8 +62,8 @@ func (s *scanner) fill() {
 var (
 	// errMore means that the text at hand ends inside the record.
 	errMore       = errors.New("more text is needed")
-	errOpenQuote  = errors.New("a quote is opened and never closed, so the file is cut short or the quote should be doubled")
-	errAfterQuote = errors.New(`text follows a closing quote: a quote inside a quoted value is written twice (""); or set Delimiter`)
+	errOpenQuote  = errors.New("a quote is opened and never closed, so the file is cut short; if quotes are plain text in it, set Quote to \"none\"")
+	errAfterQuote = errors.New(`text follows a closing quote: a quote inside a quoted value is written twice (""); or set Escape, Quote or Delimiter`)
 	errTooLong    = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote left open?", source.MaxRecordBytes>>20)
 	errTooWide    = fmt.Errorf("the row has more than the limit of %d columns", source.MaxColumns)
 )
@@ -65,11 +72,15 @@ var (
 func (s *scanner) next(l *grid.Line) error {
 	for l.AfterBlank = false; ; {
 		if s.text == "" && s.err != nil {
-			return s.err
+			return s.end()
 		}
+		before := s.text
 		filled, err := s.record(l)
 		switch {
 		case err == nil && filled:
+			if s.quoting != nil {
+				s.quoting.observe(l, before[:len(before)-len(s.text)], s.delimiter)
+			}
 			return nil
 		case err == nil:
 			l.AfterBlank = true
@@ -85,37 +96,53 @@ func (s *scanner) next(l *grid.Line) error {
 	}
 }
 
+// end returns what follows the last record.
+func (s *scanner) end() error {
+	if q := s.quoting; s.err == io.EOF && q != nil && q.stray > 0 && !q.proven { //nolint:errorlint // a wrapped EOF is a file cut short
+		s.line = q.stray
+		return errStrayQuote
+	}
+	return s.err
+}
+
 // record scans one record, and reports whether any cell of it has a value.
 func (s *scanner) record(l *grid.Line) (filled bool, err error) {
 	text, i, breaks := s.text, 0, 0
 	last := s.err == io.EOF //nolint:errorlint // a wrapped EOF is a file cut short
-	l.Cells, l.Number = l.Cells[:0], s.line
+	l.Cells, l.Number, l.Flaw = l.Cells[:0], s.line, ""
 	for {
 		start := i
 		for i < len(text) && text[i] == ' ' && s.delimiter != " " {
 			i++
 		}
 		var cell string
-		if i < len(text) && text[i] == '"' {
-			var inside int
+		var inside int
+		quoted := i < len(text) && text[i] == s.quote && s.quote != 0
+		if quoted {
 			if cell, i, inside, err = s.quoted(i+1, last); err != nil {
 				return false, err
 			}
-			breaks += inside
 		} else {
 			for i < len(text) && (!s.stops[text[i]] || text[i] >= 0x80 && !strings.HasPrefix(text[i:], s.delimiter)) {
 				i++
 			}
+			if s.escape != 0 {
+				i, inside = s.escaped(i)
+			}
 			if cell = text[start:i]; !s.keepSpaces && cell != "" && (cell[0] <= ' ' || cell[len(cell)-1] <= ' ') {
-				cell = strings.Trim(cell, " \t\x1a")
+				cell = s.trim(cell)
 			}
 		}
-		if len(l.Cells) > source.MaxColumns {
+		if breaks += inside; len(l.Cells) > source.MaxColumns {
 			return false, errTooWide
 		}
-		if cell == "" {
+		switch {
+		case cell == "":
 			l.Cells = append(l.Cells, value.Value{})
-		} else {
+		case s.escape != 0:
+			v := s.unescape(cell, quoted)
+			l.Cells, filled = append(l.Cells, v), filled || v.Kind != value.Null
+		default:
 			l.Cells, filled = append(l.Cells, value.Value{Kind: value.Cell, Text: cell}), true
 		}
 		switch {
@@ -130,11 +157,36 @@ func (s *scanner) record(l *grid.Line) (filled bool, err error) {
 			}
 			s.text, s.line, l.Unended = text[i+1:], s.line+int64(breaks)+1, false
 			return filled, nil
-		case !s.stops[text[i]] || len(s.delimiter) > 1 && !strings.HasPrefix(text[i:], s.delimiter):
-			return false, errAfterQuote
+		case s.delimiter == "" || text[i] != s.delimiter[0] || len(s.delimiter) > 1 && !strings.HasPrefix(text[i:], s.delimiter):
+			return true, s.setAside(l, i, last)
 		}
 		i += len(s.delimiter)
 	}
+}
+
+// escaped goes on with a bare cell that has stopped at i, past any escapes. It returns its end, and how many line ends it holds.
+func (s *scanner) escaped(i int) (end, breaks int) {
+	for text := s.text; i < len(text); i++ {
+		if text[i] == s.escape {
+			if i++; i < len(text) && text[i] == '\n' {
+				breaks++
+			}
+		} else if s.stops[text[i]] && (text[i] < 0x80 || strings.HasPrefix(text[i:], s.delimiter)) {
+			break
+		}
+	}
+	return min(i, len(s.text)), breaks
+}
+
+// trim drops the spaces around a bare cell, but not one that is escaped.
+func (s *scanner) trim(cell string) string {
+	const spaces = " \t\x1a"
+	cell = strings.TrimLeft(cell, spaces)
+	end := len(strings.TrimRight(cell, spaces))
+	if s.escape != 0 && (end-len(strings.TrimRight(cell[:end], string(s.escape))))%2 == 1 {
+		end = min(end+1, len(cell))
+	}
+	return cell[:end]
 }
 
 // quoted scans a cell from just after its opening quote. It returns the cell, where the text goes
@@ -142,19 +194,24 @@ func (s *scanner) record(l *grid.Line) (filled bool, err error) {
 func (s *scanner) quoted(start int, last bool) (cell string, end, breaks int, err error) {
 	text, doubled := s.text, false
 	for end = start; ; end += 2 {
-		n := strings.IndexByte(text[end:], '"')
+		var n int
+		if s.escape == 0 {
+			n = strings.IndexByte(text[end:], s.quote)
+		} else {
+			n = strings.IndexAny(text[min(end, len(text)):], string([]byte{s.quote, s.escape}))
+		}
 		if n < 0 && last {
 			return "", 0, 0, errOpenQuote
 		} else if n < 0 {
 			return "", 0, 0, errMore
 		}
-		if end += n; end+1 == len(text) || text[end+1] != '"' {
+		if end += n; text[end] == s.quote && (end+1 == len(text) || text[end+1] != s.quote) {
 			break
 		}
 		doubled = true
 	}
-	if cell = text[start:end]; doubled {
-		cell = strings.ReplaceAll(cell, `""`, `"`)
+	if cell = text[start:end]; doubled && s.escape == 0 {
+		cell = strings.ReplaceAll(cell, string([]byte{s.quote, s.quote}), string(s.quote))
 	}
 	for i := range len(cell) {
 		if c := cell[i]; c == '\n' || c == '\r' {

@@ -34,6 +34,21 @@ type Format interface {
 	Open(ctx context.Context, file *File, known stage.Known) (stage.Rows, error)
 }
 
+// MessageFormat is a Format whose records may be Debezium's messages.
+type MessageFormat interface {
+	// Debezium returns the format of the changes in them. order is as in debezium.Reader.
+	Debezium(order []string) Format
+}
+
+// Debezium returns the source of the changes in the files' messages, unless its format cannot hold any.
+func (s Source) Debezium(order []string) (Source, bool) {
+	messages, ok := s.Format.(MessageFormat)
+	if ok {
+		s.Format = messages.Debezium(order)
+	}
+	return s, ok
+}
+
 // Source is a source.Source of files.
 type Source struct {
 	// Path is a pattern under the root, a gs:// pattern, or an http(s):// URL.

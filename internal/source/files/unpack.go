@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -79,15 +78,15 @@ type object struct {
 	at     place
 	dir    string
 	pinned source.Link
-	// archive is open if the object is one.
-	archive *zip.ReadCloser
+	// archives are open if the object is one.
+	archives []*zip.ReadCloser
 	// streams is set if only its start will be read.
 	streams bool
 }
 
 func (o *object) close() {
-	if o.archive != nil {
-		o.archive.Close()
+	for _, archive := range o.archives {
+		archive.Close()
 	}
 }
 
@@ -175,91 +174,25 @@ func (f *File) head(ctx context.Context) ([]byte, error) {
 // unpack returns the files that an object holds, going by its content and not by its name.
 func (s Source) unpack(ctx context.Context, o *object, mayBeEmpty bool) ([]*File, error) {
 	file := &File{Name: o.Name, MayBeEmpty: mayBeEmpty, Limit: source.MaxUnpacked(o.Size), object: o}
+	return s.contents(ctx, file, s.Member, 0)
+}
+
+// contents is unpack for a file that lies inside so many archives.
+func (s Source) contents(ctx context.Context, file *File, member string, depth int) ([]*File, error) {
 	head, err := file.head(ctx)
-	if err == nil && (isGzip(head) || isZstd(head)) {
-		file.packed = o.open
+	if err == nil && file.packed == nil && (isGzip(head) || isZstd(head)) {
+		file.packed = file.object.open
 		head, err = file.head(ctx)
 	}
 	switch {
 	case err != nil:
 		return nil, err
 	case isZip(head):
-		return s.members(ctx, file)
+		return s.members(ctx, file, member, depth)
 	case unsupported(head) != "":
-		return nil, fault.Rejected.Errorf("%s is %s, which Atlas does not read: have it delivered plain, or as gzip, zstd, zip or xlsx", o.Name, unsupported(head))
+		return nil, fault.Rejected.Errorf("%s is %s, which Atlas does not read: have it delivered plain, or as gzip, zstd, zip or xlsx", file.Name, unsupported(head))
 	}
 	return []*File{file}, nil
-}
-
-// members returns the wanted files of a zip archive, or the file itself if it is a workbook.
-func (s Source) members(ctx context.Context, archive *File) ([]*File, error) {
-	local, err := archive.Local(ctx)
-	if err != nil {
-		return nil, err
-	}
-	z, err := OpenZip(archive, local)
-	if err != nil {
-		return nil, err
-	}
-	archive.object.archive = z
-	var all, wanted []*File
-	for _, entry := range z.File {
-		if entry.Name == "[Content_Types].xml" {
-			if !slices.Contains(s.Format.Extensions(), ".xlsx") {
-				return nil, fault.Rejected.Errorf("%s is a workbook: read it with source.XLSX", archive.Name)
-			}
-			archive.object.archive = nil
-			return []*File{archive}, z.Close()
-		}
-		name := path.Clean(strings.ReplaceAll(entry.Name, `\`, "/"))
-		if entry.FileInfo().IsDir() || !newPattern("**").matches(name) {
-			continue
-		}
-		member := &File{Name: archive.Name + "/" + name, MayBeEmpty: archive.MayBeEmpty, object: archive.object}
-		// A member may be compressed itself, and gets its share of the archive's limit for that.
-		member.Limit = max(int64(entry.UncompressedSize64), int64(float64(archive.Limit)*float64(entry.CompressedSize64)/float64(archive.object.Size)))
-		member.packed = func(context.Context) (io.ReadCloser, error) { return entry.Open() }
-		all = append(all, member)
-		bare := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
-		if s.Member != "" && newPattern("**/"+s.Member).matches(name) || s.Member == "" && slices.Contains(s.Format.Extensions(), path.Ext(bare)) {
-			wanted = append(wanted, member)
-		}
-	}
-	if s.Member == "" && len(wanted) == 0 {
-		wanted = all
-	}
-	if len(wanted) == 0 || s.Member == "" && len(wanted) > 1 {
-		var names []string
-		for _, member := range all[:min(len(all), 10)] {
-			names = append(names, strings.TrimPrefix(member.Name, archive.Name+"/"))
-		}
-		return nil, fault.Rejected.Errorf("%s holds %d files %q: set Member to a pattern for the ones to read", archive.Name, len(all), names)
-	}
-	slices.SortFunc(wanted, func(a, b *File) int { return strings.Compare(a.Name, b.Name) })
-	return wanted, nil
-}
-
-// OpenZip opens the local copy of a zip archive, unless it would unpack to more than the file's limit.
-func OpenZip(file *File, local string) (*zip.ReadCloser, error) {
-	z, err := zip.OpenReader(local)
-	if err != nil {
-		return nil, Blame(damaged(err), file.Name, 0)
-	}
-	left := uint64(file.Limit)
-	for _, entry := range z.File { // the reader holds each member to the size that it states
-		if entry.UncompressedSize64 > left {
-			err = errExpansion
-			break
-		}
-		if left -= entry.UncompressedSize64; entry.Flags&1 != 0 {
-			err = errors.New("the archive has a password")
-		}
-	}
-	if err != nil {
-		z.Close()
-		return nil, Blame(err, file.Name, 0)
-	}
-	return z, nil
 }
 
 var errExpansion = fmt.Errorf("it unpacks to more than the limit of %d MiB or %d times its size: have it delivered without compression",

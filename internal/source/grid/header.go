@@ -20,6 +20,8 @@ type Line struct {
 	AfterBlank bool
 	// Unended is set for a last line without a line end.
 	Unended bool
+	// Flaw says why the line cannot be a row, or is "".
+	Flaw string
 }
 
 // Filled counts the cells that have a value.
@@ -135,6 +137,24 @@ func isTitle(lines []Line) bool {
 func onlyTitles(lines []Line) bool {
 	for i := range len(lines) - 1 {
 		if !isTitle(lines[i:]) {
+			return false
+		}
+	}
+	return true
+}
+
+// mayBeHeader reports whether the line above the supposed header, which was taken for a title, may be the header itself:
+// it is several words, and nothing tells the line below it from the rows.
+func mayBeHeader(above Line, table []Line) bool {
+	if above.Filled() < 2 || above.isComment() || table[0].AfterBlank || strings.HasSuffix(above.Cells[above.first()].Text, ":") || slices.ContainsFunc(above.Cells, isData) {
+		return false
+	}
+	var below Typed
+	for _, l := range table[1:] {
+		below.Observe(l.Cells)
+	}
+	for i, v := range table[0].Cells {
+		if below.Misfit(i, v) {
 			return false
 		}
 	}

@@ -44,7 +44,7 @@ func features(w *walker) error {
 			collection = true
 			return w.items(w.record)
 		case !slices.Contains([]string{"type", "id", "properties", "geometry", "crs"}, key):
-			return w.Skip()
+			return w.skip(key)
 		case slices.Contains(own.Keys, key):
 			return fmt.Errorf("the object has the key %q twice", key)
 		}
@@ -56,8 +56,10 @@ func features(w *walker) error {
 		return err
 	})
 	if err != nil || collection {
+		w.reply.note("properties", own.Get("properties"))
 		return err
 	}
+	w.reply = reply{}
 	return w.emit(own, line)
 }
 

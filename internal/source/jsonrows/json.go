@@ -23,6 +23,8 @@ type Options struct {
 	Encoding  string
 	NullTexts []string
 	Style     value.Style
+	// AllowPartial accepts a reply that says it is cut short.
+	AllowPartial bool
 }
 
 // JSON is the format of JSON and JSON Lines.
@@ -37,8 +39,7 @@ func (JSON) Extensions() []string { return []string{".json", ".jsonl", ".ndjson"
 
 // Open implements files.Format.
 func (j JSON) Open(ctx context.Context, file *files.File, known stage.Known) (stage.Rows, error) {
-	path := strings.FieldsFunc(strings.TrimPrefix(j.Records, "$."), func(r rune) bool { return r == '.' })
-	lower := strings.ToLower(file.Name)
+	path, lower := j.path(), strings.ToLower(file.Name)
 	mayBeWrapped := j.Records == "" && !strings.Contains(lower, ".jsonl") && !strings.Contains(lower, ".ndjson")
 	return open(ctx, file, j.Options, nil, func(w *walker) error {
 		if !mayBeWrapped || w.documents > 0 || w.peek() != '{' {
@@ -46,6 +47,10 @@ func (j JSON) Open(ctx context.Context, file *files.File, known stage.Known) (st
 		}
 		return w.lone(known)
 	})
+}
+
+func (j JSON) path() []string {
+	return strings.FieldsFunc(strings.TrimPrefix(j.Records, "$."), func(r rune) bool { return r == '.' })
 }
 
 // record is a JSON value that stands for a row.
@@ -59,6 +64,8 @@ type walker struct {
 	*value.Decoder
 	yield     func(record) bool
 	documents int
+	records   int64
+	reply     reply
 }
 
 var errStopped = errors.New("the reader was closed")
@@ -70,7 +77,7 @@ func (w *walker) peek() byte {
 }
 
 func (w *walker) emit(v value.Value, line int64) error {
-	if !w.yield(record{v, line}) {
+	if w.records++; !w.yield(record{v, line}) {
 		return errStopped
 	}
 	return nil
@@ -145,6 +152,9 @@ func (w *walker) follow(path []string, whole string) error {
 		if len(others) < 10 {
 			others = append(others, value.Quote(key))
 		}
+		if slices.Equal(path, []string{"features"}) {
+			return w.skip(key)
+		}
 		return w.Skip()
 	})
 	if err == nil && !found {
@@ -184,6 +194,7 @@ func pathToRecords(v value.Value) string {
 // rows turns records into rows, with a column for each key in the order of first sight.
 type rows struct {
 	io.Closer
+	decoded io.Reader
 	name    string
 	options Options
 	header  stage.Header
@@ -196,7 +207,7 @@ type rows struct {
 }
 
 // open reads a file by calling document at the start of each of its documents.
-func open(ctx context.Context, file *files.File, o Options, shape func(value.Value) value.Value, document func(*walker) error) (stage.Rows, error) {
+func open(ctx context.Context, file *files.File, o Options, shape func(value.Value) value.Value, document func(*walker) error) (*rows, error) {
 	content, err := file.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -206,7 +217,7 @@ func open(ctx context.Context, file *files.File, o Options, shape func(value.Val
 		return nil, errors.Join(files.Blame(err, file.Name, 1), content.Close())
 	}
 	r := &rows{
-		Closer: content, name: file.Name, options: o, shape: shape, places: map[string]int{}, err: io.EOF,
+		Closer: content, decoded: decoded, name: file.Name, options: o, shape: shape, places: map[string]int{}, err: io.EOF,
 		header: o.header(),
 	}
 	r.next, r.stop = iter.Pull(func(yield func(record) bool) {
@@ -215,10 +226,15 @@ func open(ctx context.Context, file *files.File, o Options, shape func(value.Val
 			_, err := w.Peek()
 			switch {
 			case err == nil:
+				w.reply = reply{}
 				err = document(w)
 			case err != io.EOF: //nolint:errorlint // a wrapped EOF is a file cut short
-			case w.documents > 0 || file.MayBeEmpty:
+			case file.MayBeEmpty || w.documents > 0 && o.AllowPartial:
 				return
+			case w.documents > 0:
+				if err = w.reply.check(w.records); err == nil {
+					return
+				}
 			default:
 				err = errors.New("the file is empty")
 			}
@@ -231,7 +247,10 @@ func open(ctx context.Context, file *files.File, o Options, shape func(value.Val
 	return r, nil
 }
 
-func (r *rows) Header() stage.Header { return r.header }
+func (r *rows) Header() stage.Header {
+	r.header.Facts = []source.Fact{{Name: "encoding", Value: text.EncodingOf(r.decoded)}}
+	return r.header
+}
 
 func (r *rows) Close() error {
 	r.stop()
@@ -253,7 +272,11 @@ func (r *rows) Next(row *stage.Row) error {
 		}
 		return files.Blame(errors.New(problem), r.name, rec.line)
 	}
-	row.Line, row.Values = rec.line, row.Values[:0]
+	return r.fill(row, rec.Parts, rec.line)
+}
+
+func (r *rows) fill(row *stage.Row, rec *value.Parts, line int64) error {
+	row.Line, row.Values = line, row.Values[:0]
 	for i, key := range rec.Keys {
 		place, err := r.place(key)
 		if err != nil {
@@ -265,7 +288,7 @@ func (r *rows) Next(row *stage.Row) error {
 		switch v := rec.Items[i]; {
 		case v.Kind == value.Null, v.Kind == value.String && slices.Contains(r.options.NullTexts, v.Text):
 		case row.Values[place].Kind != value.Null && row.Values[place].String() != v.String():
-			row.Flaw = fmt.Sprintf("the record has the key %s twice, in the same or another letter case, with different values", value.Quote(key))
+			row.Values[place] = value.Value{Kind: value.Broken, Text: "the record has the key twice, with different values"}
 		default:
 			row.Values[place] = v
 		}
@@ -273,15 +296,14 @@ func (r *rows) Next(row *stage.Row) error {
 	return nil
 }
 
-// place returns the column of a key. Keys that differ only in case share one, as Delta's names must.
+// place returns the column of a key.
 func (r *rows) place(key string) (int, error) {
-	name := strings.ToLower(key)
-	place, ok := r.places[name]
+	place, ok := r.places[key]
 	if !ok {
 		if place = len(r.header.Columns); place == source.MaxColumns {
 			return 0, stage.TooWide(r.name)
 		}
-		r.places[name], r.header.Columns = place, append(r.header.Columns, schema.Field{Name: key})
+		r.places[key], r.header.Columns = place, append(r.header.Columns, schema.Field{Name: key})
 		if r.shape != nil && key == geometryColumn {
 			r.header.Columns[place] = schema.Geometry(key, wgs84)
 		}

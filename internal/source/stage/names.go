@@ -8,8 +8,10 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/source/value"
 )
 
 // fold reduces a column's name to what people keep the same: "Order ID" and "order_id" fold alike.
@@ -58,7 +60,7 @@ func reserved(name string) bool {
 }
 
 // match returns, for each delivered column, the position of the column that it feeds, or -1.
-// Names that are equal but for case are paired first, and then those that fold alike. Several
+// Equal names are paired first, then those that differ in case, and then those that fold alike. Several
 // delivered columns feed one column only under its former names, or as spellings of one JSON key.
 func match(h Header, columns []*column) []int {
 	feeds := slices.Repeat([]int{-1}, len(h.Columns))
@@ -82,8 +84,41 @@ func match(h Header, columns []*column) []int {
 		}
 	}
 	own := func(c *column) []string { return []string{c.Field.Name} }
+	former := func(c *column) []string { return c.Formerly }
+	exact := func(name string) string { return name }
+	pair(exact, own, false)
+	named := slices.Clone(fed)
+	pair(exact, former, true)
+	// A former name does not keep the present one, in another spelling, from its column.
+	fed = named
 	pair(strings.ToLower, own, false)
 	pair(fold, own, false)
-	pair(fold, func(c *column) []string { return c.Formerly }, true)
+	pair(fold, former, true)
 	return feeds
+}
+
+// checkNames refuses names that are equal but for case, unless both are ignored, or the request has each in its exact spelling.
+func (p *plan) checkNames(t *table, feeds []int) error {
+	ignored := func(i int) bool { return feeds[i] < 0 && p.want.New == source.IgnoreNew }
+	named := func(i int) bool {
+		name := nameOf(t.header, i)
+		return feeds[i] >= 0 && (p.columns[feeds[i]].Field.Name == name || slices.Contains(p.columns[feeds[i]].Formerly, name))
+	}
+	seen := map[string]int{}
+	for i := range t.header.Columns {
+		name := nameOf(t.header, i)
+		first, repeated := seen[strings.ToLower(name)]
+		seen[strings.ToLower(name)] = i
+		switch other := nameOf(t.header, first); {
+		case !repeated, ignored(first) && ignored(i), other != name && named(first) && named(i):
+		case other != name:
+			return fault.Rejected.Errorf("%s: the names %s and %s differ only in case, which a table's columns cannot: "+
+				"to merge them, declare one with the other in Formerly; to keep both, declare each, one under a new name with its own in Formerly",
+				t.Name, value.Quote(other), value.Quote(name))
+		default:
+			return fault.Rejected.Errorf("%s: columns %d and %d are both named %s; have one renamed or, in a CSV file or a sheet, name the columns in Header",
+				t.Name, first+1, i+1, value.Quote(name))
+		}
+	}
+	return nil
 }

@@ -31,10 +31,12 @@ type plan struct {
 	drift   []string
 	// noted holds the subjects that drift already has a sentence on.
 	noted map[string]bool
+	// readings holds those of the tables that have been written.
+	readings map[string]uint8
 }
 
 func newPlan(want source.Request) *plan {
-	p := &plan{want: want, noted: map[string]bool{}}
+	p := &plan{want: want, noted: map[string]bool{}, readings: map[string]uint8{}}
 	for _, c := range want.Columns {
 		p.columns = append(p.columns, &column{Column: c})
 	}
@@ -71,12 +73,16 @@ func (p *plan) needsSurvey(h Header) bool {
 
 // add matches a table's columns to the staged ones, which it adds to as the request allows.
 func (p *plan) add(t *table) error {
-	if err := checkNames(t); err != nil {
+	if len(t.header.Columns) > source.MaxColumns {
+		return TooWide(t.Name)
+	}
+	feeds := match(t.header, p.columns)
+	if err := p.checkNames(t, feeds); err != nil {
 		return err
 	}
 	p.tables = append(p.tables, t)
 	t.sources = make([][]int, len(p.columns))
-	for i, place := range match(t.header, p.columns) {
+	for i, place := range feeds {
 		name := nameOf(t.header, i)
 		if place < 0 {
 			unnamed := t.header.Columns[i].Name == ""
@@ -110,22 +116,6 @@ func TooWide(input string) error {
 	return fault.Rejected.Errorf("%s has more than the limit of %d columns", input, source.MaxColumns)
 }
 
-func checkNames(t *table) error {
-	if len(t.header.Columns) > source.MaxColumns {
-		return TooWide(t.Name)
-	}
-	seen := map[string]int{}
-	for i := range t.header.Columns {
-		name := nameOf(t.header, i)
-		if first, ok := seen[strings.ToLower(name)]; ok {
-			return fault.Rejected.Errorf("%s: columns %d and %d are both named %s; have one renamed or, in a CSV file or a sheet, name the columns in Header",
-				t.Name, first+1, i+1, value.Quote(name))
-		}
-		seen[strings.ToLower(name)] = i
-	}
-	return nil
-}
-
 // feed records that the table's column i feeds c.
 func (p *plan) feed(c *column, t *table, i int) error {
 	name, given := nameOf(t.header, i), t.header.Columns[i]
@@ -137,10 +127,12 @@ func (p *plan) feed(c *column, t *table, i int) error {
 	}
 	given.Name = c.Field.Name
 	switch {
+	case !c.added && (given.Type.Kind == "" || c.Declared || given.Widens(c.Field, schema.SameFamily)):
+	case !c.added && c.Widens && c.Field.Widens(given, schema.SameFamily):
+		p.drift = append(p.drift, fmt.Sprintf("Column %q is %s in %s, and is widened from %s.", c.Field.Name, given.TypeName(), t.Name, c.Field.TypeName()))
+		c.Field = given
 	case !c.added:
-		if given.Type.Kind != "" && !c.Declared && !given.Widens(c.Field, schema.SameFamily) {
-			p.note("type "+name, fmt.Sprintf("Column %q is %s in %s, and is converted to %s.", c.Field.Name, given.TypeName(), t.Name, c.Field.TypeName()))
-		}
+		p.note("type "+name, fmt.Sprintf("Column %q is %s in %s, and is converted to %s.", c.Field.Name, given.TypeName(), t.Name, c.Field.TypeName()))
 	case t.header.Foreign[name] != "":
 		return fault.Rejected.Errorf("%s: column %q has the type %s, which a Delta table cannot hold: declare it VARCHAR to keep it as text, or ignore new columns",
 			t.Name, name, t.header.Foreign[name])
@@ -167,6 +159,10 @@ func (p *plan) finish() error {
 				c.Field = c.profile.Decimal(c.Field.Name)
 			} else if c.Field.Type.Kind == "" {
 				c.Field = c.profile.Field(c.Field.Name)
+				// As keys, 3.1 and 3.10 are not the same.
+				if t := c.Field.Type; schema.HasName(p.want.Key, c.Field.Name) && (t.Kind == schema.Double || t.Scale > 0) {
+					c.Field.Type = schema.Of(schema.String)
+				}
 			}
 			if len(p.want.Columns) > 0 && !p.want.First {
 				p.drift = append(p.drift, fmt.Sprintf("Column %q of %s is new, and is added as %s.", c.Field.Name, c.firstIn, c.Field.TypeName()))

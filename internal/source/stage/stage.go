@@ -55,6 +55,8 @@ type Header struct {
 	ParquetRows int64
 	// Retimed is set if the file's timestamps are not microseconds, though a cluster reads them as those.
 	Retimed bool
+	// Facts say how the rows so far were read.
+	Facts []source.Fact
 }
 
 // Row is a delivered row.
@@ -137,6 +139,9 @@ func Run(ctx context.Context, scratch string, inputs []Input, want source.Reques
 			return source.Staged{}, errors.Join(err, unfit.close())
 		}
 		staged.Files, staged.Rows = append(staged.Files, path), staged.Rows+rows
+	}
+	if staged.Readings = p.remembered(); len(p.tables) > 0 {
+		staged.Facts = p.tables[0].header.Facts
 	}
 	if unfit.rows > 0 {
 		staged.Unfit, staged.UnfitRows = unfit.path, unfit.rows

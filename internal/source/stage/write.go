@@ -32,7 +32,7 @@ func (p *plan) write(ctx context.Context, t *table, path string, unfit *unfitFil
 	converters := make([]*value.Converter, len(p.columns))
 	for place, c := range p.columns {
 		target := value.Target{
-			Field: c.Field, Style: t.header.Style, Layout: c.Layout,
+			Field: c.Field, Style: t.header.Style, Layout: c.Layout, Advice: c.Advice,
 			Declared: c.Declared, IgnoreMembers: p.want.New == source.IgnoreNew,
 		}
 		if t.surveyed && len(t.sources[place]) > 0 {
@@ -57,6 +57,9 @@ func (p *plan) write(ctx context.Context, t *table, path string, unfit *unfitFil
 		}
 		return out.added(weigh(row.Values))
 	})
+	if err == nil {
+		err = p.noteReadings(t, converters)
+	}
 	return out.rows, err
 }
 

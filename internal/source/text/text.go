@@ -86,13 +86,14 @@ func Decode(r io.Reader, name string) (io.Reader, error) {
 	}
 	switch e {
 	case nil:
-		return &reader{in: in, step: new(unnamed).step}, nil
+		u := new(unnamed)
+		return &reader{in: in, step: u.step, unnamed: u}, nil
 	case unicode.UTF8:
 		return &reader{in: in, step: (&unnamed{notUTF8: errors.New("the text is not UTF-8, which its byte order mark or Encoding says it is")}).step}, nil
 	case utf16LE, utf16BE:
-		return &reader{in: in, step: strict(e, errors.New("the text is not valid UTF-16, or the file is cut short"))}, nil
+		return &reader{in: in, name: "utf-16", step: strict(e, errors.New("the text is not valid UTF-16, or the file is cut short"))}, nil
 	}
-	return &reader{in: in, step: strict(e, fmt.Errorf("the text is not %s: check Encoding", name))}, nil
+	return &reader{in: in, name: name, step: strict(e, fmt.Errorf("the text is not %s: check Encoding", name))}, nil
 }
 
 // step decodes the start of b. It returns the text up to any fault, and how many bytes it used.
@@ -104,6 +105,18 @@ type reader struct {
 	step step
 	text []byte
 	err  error
+	// name is that of an encoding other than UTF-8 which was known from the start, and unnamed is set if none was.
+	name    string
+	unnamed *unnamed
+}
+
+// EncodingOf names the encoding of what a reader from Decode has read so far.
+func EncodingOf(decoded io.Reader) string {
+	r := decoded.(*reader)
+	if r.unnamed != nil && r.unnamed.western != nil {
+		return "windows-1252"
+	}
+	return cmp.Or(r.name, "utf-8")
 }
 
 func (r *reader) Read(p []byte) (int, error) {

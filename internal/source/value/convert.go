@@ -25,6 +25,8 @@ type Target struct {
 	// Declared types take whatever spells a value of theirs. An inferred type refuses a spelling
 	// that would have made the column text, such as 09 for a number.
 	Declared bool
+	// Advice, if set, follows the explanation of a value that does not fit.
+	Advice string
 	// IgnoreMembers drops members that a struct lacks, which are otherwise unfit.
 	IgnoreMembers bool
 }
@@ -33,6 +35,8 @@ type Target struct {
 type Converter struct {
 	target Target
 	put    putter
+	// reading sums up the values so far.
+	reading Reading
 }
 
 // putter checks a value that is not NULL and, with keep set, appends it to its builder.
@@ -59,7 +63,7 @@ func (m *misfit) Error() string { return m.message }
 func (c *Converter) putter(f schema.Field, b array.Builder) putter {
 	put := c.bare(f, b)
 	textual := f.Type.Kind == schema.String || f.Type.Kind == schema.Binary
-	return func(v Value, keep bool) error {
+	return c.decoding(f, func(v Value, keep bool) error {
 		if v.Kind == Null || v.Kind == String && v.Text == "" && !textual {
 			if keep {
 				b.AppendNull()
@@ -73,7 +77,7 @@ func (c *Converter) putter(f schema.Field, b array.Builder) putter {
 			return c.explain(f, v, err)
 		}
 		return nil
-	}
+	})
 }
 
 func (c *Converter) explain(f schema.Field, v Value, err error) error {
@@ -94,7 +98,9 @@ func (c *Converter) explain(f schema.Field, v Value, err error) error {
 		which = "declared"
 	}
 	message := fmt.Sprintf("%s does not fit the %s type %s: %v", shown, which, f.TypeName(), err)
-	if style.Tunable && !strings.ContainsAny(v.Text, "0123456789") && (v.Kind == Cell || v.Kind == String) {
+	if c.target.Advice != "" {
+		message = fmt.Sprintf("%s is no %s: %s", shown, f.TypeName(), c.target.Advice)
+	} else if style.Tunable && !strings.ContainsAny(v.Text, "0123456789") && (v.Kind == Cell || v.Kind == String) {
 		message += "; list it in NullTexts if it means no value"
 	} else if !c.target.Declared {
 		message += "; declare the column's type in Columns"
@@ -161,8 +167,11 @@ func (c *Converter) number(v Value, n *number) error {
 	if err := c.target.Style.number(v, n); err != nil {
 		return err
 	}
-	if !c.target.Declared && (v.Kind == Cell || v.Kind == String) && n.looksLikeCode() {
-		return errCode
+	if v.Kind == Cell || v.Kind == String {
+		if !c.target.Declared && n.looksLikeCode() {
+			return errCode
+		}
+		c.reading |= c.target.Style.readingOfNumber(n)
 	}
 	return nil
 }
@@ -264,7 +273,9 @@ func readBytes(v Value) (string, error) {
 func (c *Converter) moment(v Value, m *moment) error {
 	var err error
 	if layout := c.target.Layout; layout == "" {
-		err = c.target.Style.moment(v.Text, m)
+		if err = c.target.Style.moment(v.Text, m); err == nil {
+			c.reading |= c.target.Style.readingOfDate(m)
+		}
 	} else if err = m.parse(layout, v.Text); err != nil && m.scan(v.Text) && m.iso && m.valid(false) && !strings.HasPrefix(layout, "2006-02") {
 		err = nil // a format with dates of its own hands them over in ISO spelling
 	}

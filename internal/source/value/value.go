@@ -173,6 +173,8 @@ type Style struct {
 	Sheet bool
 	// Tunable is set when the source has the options DecimalMark, DateOrder and NullTexts.
 	Tunable bool
+	// Connect is set for messages without a schema, whose dates, decimals and bytes are encoded as Kafka Connect does it.
+	Connect bool
 	// settled is set once the whole column has been seen. Until then, only spellings that no
 	// other value of the column could put in doubt are read.
 	settled bool

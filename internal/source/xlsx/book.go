@@ -34,7 +34,9 @@ type book struct {
 	*zip.ReadCloser
 	sheets   []sheet
 	from1904 bool
-	shared   []string
+	// recalculates is set if the workbook asks for its formulas to be calculated on opening, as the libraries do that cannot.
+	recalculates bool
+	shared       []string
 	// formats holds the number format of each cell style.
 	formats []numberFormat
 }
@@ -124,6 +126,9 @@ type workbook struct {
 	Properties struct {
 		From1904 bool `xml:"date1904,attr"`
 	} `xml:"workbookPr"`
+	Calculation struct {
+		OnLoad bool `xml:"fullCalcOnLoad,attr"`
+	} `xml:"calcPr"`
 	Sheets []sheet `xml:"sheets>sheet"`
 }
 
@@ -183,7 +188,7 @@ func (b *book) load() error {
 			return err
 		}
 	}
-	b.from1904 = w.Properties.From1904
+	b.from1904, b.recalculates = w.Properties.From1904, w.Calculation.OnLoad
 	for _, s := range w.Sheets {
 		if s.part = parts[s.ID]; s.part != "" {
 			b.sheets = append(b.sheets, s)

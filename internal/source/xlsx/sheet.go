@@ -22,11 +22,14 @@ type sheetReader struct {
 	row, filled int64
 	// ended is set at the end of the sheet's root element.
 	ended bool
+	sheet sheet
+	// calculated, once it is needed, holds the columns in which some formula has a result.
+	calculated map[int]bool
 }
 
 func (b *book) read(s sheet, keepSpaces bool) (*sheetReader, error) {
 	t, err := b.open(s.part)
-	return &sheetReader{book: b, xml: t, keepSpaces: keepSpaces}, err
+	return &sheetReader{book: b, xml: t, keepSpaces: keepSpaces, sheet: s}, err
 }
 
 func attribute(e xml.StartElement, name string) string {
@@ -91,7 +94,7 @@ func (s *sheetReader) cells(l *grid.Line) error {
 		if column < 1 || column > source.MaxColumns {
 			return fmt.Errorf("a cell lies outside the limit of %d columns", source.MaxColumns)
 		}
-		v, err := s.cell(start)
+		v, err := s.cell(start, column)
 		if err != nil {
 			return err
 		}
@@ -111,7 +114,7 @@ func columnOf(reference string) int {
 	return column
 }
 
-func (s *sheetReader) cell(start xml.StartElement) (value.Value, error) {
+func (s *sheetReader) cell(start xml.StartElement, column int) (value.Value, error) {
 	kind, style := attribute(start, "t"), attribute(start, "s")
 	var raw string
 	var formula, stored bool
@@ -134,12 +137,40 @@ func (s *sheetReader) cell(start xml.StartElement) (value.Value, error) {
 			if token.Name.Local != "c" {
 				continue
 			}
+			if formula && stored && s.book.recalculates {
+				if stored, err = s.isResult(raw, column); err != nil {
+					return value.Value{}, err
+				}
+			}
 			if formula && !stored {
 				return value.Value{Kind: value.Broken, Text: "the cell has a formula that was never calculated; open the workbook in a spreadsheet program and save it"}, nil
 			}
 			return s.value(kind, style, raw)
 		}
 	}
+}
+
+// isResult reports whether a formula's stored value can be trusted. A library that does not calculate stores 0 or nothing,
+// so those count only in a column where another formula has more.
+func (s *sheetReader) isResult(raw string, column int) (bool, error) {
+	if raw != "0" && raw != "" {
+		if s.calculated != nil {
+			s.calculated[column] = true
+		}
+		return true, nil
+	}
+	if s.calculated == nil {
+		whole, err := s.book.read(s.sheet, false)
+		s.calculated = map[int]bool{}
+		whole.calculated = s.calculated
+		for l := new(grid.Line); err == nil; {
+			err = whole.next(l)
+		}
+		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
+			return false, err
+		}
+	}
+	return s.calculated[column], nil
 }
 
 func (s *sheetReader) value(kind, style, raw string) (value.Value, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/files"
 	"github.com/atlas/atlas/internal/source/grid"
 	"github.com/atlas/atlas/internal/source/stage"
@@ -59,6 +60,8 @@ func (l *lines) Next(line *grid.Line) error {
 	return files.Blame(fmt.Errorf("after row %d: %w", l.row, err), l.name, 0)
 }
 
+func (l *lines) Facts() []source.Fact { return []source.Fact{{Name: "sheet", Value: l.sheet.Name}} }
+
 // choose returns the named sheet, or the one visible sheet that is most like the table wanted.
 func (f Format) choose(b *book) (sheet, error) {
 	var names []string
@@ -93,7 +96,10 @@ func (f Format) choose(b *book) (sheet, error) {
 			tied = append(tied, s.Name)
 		}
 	}
-	if len(tied) > 1 && len(top) > 0 {
+	if best.part == "" {
+		return sheet{}, fmt.Errorf("every visible sheet is empty (the sheets are %q)", names)
+	}
+	if len(tied) > 1 {
 		return sheet{}, fmt.Errorf("the sheets %q could each be the table: set Sheet", tied)
 	}
 	return best, nil
