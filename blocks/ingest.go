@@ -29,6 +29,8 @@ type Ingest struct {
 	Quarantine bool
 	// Newest makes the last file, in order of names, the whole dataset.
 	Newest bool
+	// NewestByTime is Newest in the order of the files' times, and of names among equal times.
+	NewestByTime bool
 	// Changes is set if the files carry only changes. Into needs a Key then.
 	Changes *Changes
 	// MaxLoss is the share of its rows that the table may lose in one run. Zero means one half.
@@ -36,13 +38,23 @@ type Ingest struct {
 }
 
 // Changes describes files that carry only changed rows. Each is applied once, and a row that is in none stays as it is.
-// Neither of the two columns is stored.
+// The columns named here are not stored.
 type Changes struct {
-	// OrderBy names the column whose highest value wins for a key. It is a BIGINT, unless declared as a date or timestamp.
+	// OrderBy names the column whose highest value wins for a key. It is a BIGINT, unless it is declared as another type that sorts.
 	OrderBy string
-	// A row whose DeleteColumn holds one of the DeleteValues deletes its key.
+	// A row whose DeleteColumn holds one of the DeleteValues deletes its key. Without DeleteValues, any date or time there does.
 	DeleteColumn string
 	DeleteValues []string
+	// ThenBy names the columns that decide among equal values of OrderBy.
+	ThenBy []string
+	// UpsertValues lists all the other values that DeleteColumn may hold, with "" for NULL. Without it, only
+	// another spelling of one of the DeleteValues is refused.
+	UpsertValues []string
+	// Unchanged is the placeholder for a value that stays as it is, or "none". The default is Debezium's.
+	Unchanged string
+	// Envelope is "debezium" for JSON files of its messages, which say what is deleted and in which order.
+	// OrderBy and ThenBy are then optional, and are paths such as "source.ts_ms".
+	Envelope string
 }
 
 // ColumnPolicy says what becomes of a new column.
@@ -70,8 +82,8 @@ func (b Ingest) compile(context.Context, engine.Parser) (step.Task, error) {
 		return nil, fmt.Errorf("NewColumns is %d, which is no policy", b.NewColumns)
 	}
 	c := ingest.Config{
-		Source: b.From.Delivery(), Into: b.Into, New: policies[b.NewColumns], Newest: b.Newest, MaxLoss: b.MaxLoss,
-		Changes: (*ingest.Changes)(b.Changes),
+		Source: b.From.Delivery(), Into: b.Into, New: policies[b.NewColumns], MaxLoss: b.MaxLoss,
+		Newest: b.Newest || b.NewestByTime, ByTime: b.NewestByTime, Changes: (*ingest.Changes)(b.Changes),
 	}
 	if b.Quarantine {
 		c.Quarantine = &pipeline.Table{Name: b.Into.Name + quarantineSuffix, URI: siblingURI(b.Into)}

@@ -1,8 +1,6 @@
 package blocks_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -186,8 +184,7 @@ func TestChangeFiles(t *testing.T) {
 	l.Deliver("50.csv", header+"6,six,I,\n")
 	requireRejected(t, l, "have no seq")
 	l.Deliver("50.csv", header+"6,six,I,50\n")
-	require.NoError(t, os.Remove(filepath.Join(l.Source, "20.csv")))
-	requireRejected(t, l, "the change file 20.csv was applied and is gone")
+	expect("changes", "1|late", "3|three", "4|second", "5|five", "6|six")
 }
 
 func TestOnlyALaterChangeFileHasNewColumns(t *testing.T) {

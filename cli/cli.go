@@ -77,6 +77,7 @@ func (a *app) root() *cobra.Command {
 		a.doctorCommand(),
 		a.exportCommand(),
 		a.initCommand(),
+		a.inspectCommand(),
 		a.leaseCommand(),
 		a.pauseCommand(),
 		a.planCommand(),

@@ -99,26 +99,31 @@ func (a *app) emitQuery(ctx context.Context, ws *table.Workspace, rows string, c
 }
 
 func (a *app) showRows(ctx context.Context, session engine.Session, rows string, names []string) error {
-	const widest = 60
 	values, err := engine.Sample(ctx, session, rows, terminalRows+1)
 	if err != nil {
 		return err
 	}
 	lines := [][]string{names}
 	for _, row := range values[:min(len(values), terminalRows)] {
-		lines = append(lines, sqltext.Map(row, func(value *string) string {
-			if value == nil {
-				return "NULL"
-			}
-			if text := []rune(*value); len(text) > widest && len(names) > 1 {
-				return string(text[:widest]) + "…"
-			}
-			return *value
-		}))
+		lines = append(lines, showValues(row))
 	}
 	summary.Table(a.stdout, lines, len(names))
 	if len(values) > terminalRows {
 		fmt.Fprintf(a.stdout, "these are the first %d rows: for all, add --out or a pipe\n", terminalRows)
 	}
 	return nil
+}
+
+// showValues spells a row for a table on a terminal.
+func showValues(row []*string) []string {
+	const widest = 60
+	return sqltext.Map(row, func(value *string) string {
+		if value == nil {
+			return "NULL"
+		}
+		if text := []rune(*value); len(text) > widest && len(row) > 1 {
+			return string(text[:widest]) + "…"
+		}
+		return *value
+	})
 }

@@ -254,7 +254,7 @@ func TestBrokenCSVIsRejected(t *testing.T) {
 		"a,b\n\"x\ny\",2\n3\n4,5\n":        "line 4: the row has 1 fields",
 		"a,b\n\"x\"y,2\n":                  "line 2: text follows a closing quote",
 		"a,b\nx,y\na,b\nz,w\n":             "line 3: the header is repeated",
-		"a,A\n1,2\n":                       "both named",
+		"a,A\n1,2\n":                       "differ only in case",
 		"a,_change_type\n1,2\n":            "reserves",
 		"a,_ATLAS_row\n1,2\n":              "reserves",
 		"a,b\n1,é\n2,\xe9\n":               "line 3: the text is partly UTF-8",

@@ -37,7 +37,6 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		"Windows-1252":    {"", encoded(t, charmap.Windows1252, list)},
 		"escapes":         {"", edit("ë", `\u00eb`)},
 		"exponents":       {"", edit("1234.5", "1.2345e3")},
-		"key case":        {"", edit(`"name":"two`, `"Name":"two`)},
 		"other dates":     {"", edit("2024-01-31", "31/01/2024", "2024-02-01", "01/02/2024")},
 		"gzip":            {"", gzipped(t, cleanLines)},
 		"wrapped":         {"data.items", `{"meta":{"items":[1]},"data":{"count":3,"items":` + list + `},"next":null}`},

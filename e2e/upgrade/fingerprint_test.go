@@ -86,7 +86,10 @@ func TestFingerprintsOfSources(t *testing.T) {
 			Path: "*.zip", Member: "*.csv", Delimiter: "\t", Encoding: "windows-1251", HeaderRow: 2, Header: header, Totals: source.SkipTotals,
 			KeepSpaces: true, DecimalMark: ",", DateOrder: source.DayFirst, TimeZone: "Europe/Paris", NullTexts: nulls,
 		},
-		"XLSX": source.XLSX{Path: "a.xlsx"},
+		"CSV with a dialect": source.CSV{Path: "a.csv", Quote: "none", Escape: `\`, FirstRow: 3, Footer: 1},
+		"XLSX with notes":    source.XLSX{Path: "a.xlsx", FirstRow: 3, Footer: source.NoFooter},
+		"GeoJSON in pages":   source.GeoJSON{Path: "a.geojson", AllowPartial: true},
+		"XLSX":               source.XLSX{Path: "a.xlsx"},
 		"XLSX with options": source.XLSX{
 			Path: "*.zip", Marker: "done", Member: "*.xlsx", Sheet: "Data", HeaderRow: 2, Header: header, Totals: source.KeepTotals,
 			KeepSpaces: true, DecimalMark: ".", DateOrder: source.MonthFirst, TimeZone: "Asia/Tokyo", NullTexts: nulls,

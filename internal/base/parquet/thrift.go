@@ -13,6 +13,8 @@ import (
 type cursor struct {
 	rest   []byte
 	failed bool
+	// valueless holds, for each key of metadata that has no value, how many bytes follow it.
+	valueless []int
 }
 
 func (c *cursor) fail() { c.rest, c.failed = nil, true }
@@ -62,7 +64,34 @@ func decodeThrift[T format.FileMetaData | format.PageHeader](data []byte, into *
 		}
 	}()
 	size = len(data) - len(c.rest)
-	return size, thrift.Unmarshal(new(thrift.CompactProtocol), data[:size], into)
+	return size, thrift.Unmarshal(new(thrift.CompactProtocol), c.withValues(data), into)
+}
+
+// nextBinary is the header of a field that follows the last one, or is the first, and holds bytes.
+const nextBinary = 1<<4 | byte(thrift.BINARY)
+
+// withValues returns the bytes that were walked, with an empty value for each key that has none. The format
+// makes the value optional, and the library does not.
+func (c *cursor) withValues(data []byte) []byte {
+	var mended []byte
+	from := 0
+	for _, following := range c.valueless {
+		at := len(data) - following
+		mended, from = append(append(mended, data[from:at]...), nextBinary, 0), at
+	}
+	if mended == nil {
+		return data[:len(data)-len(c.rest)]
+	}
+	return append(mended, data[from:len(data)-len(c.rest)]...)
+}
+
+// noteValueless looks at an item of a list of structures. Only a key without a value has nothing but bytes in its first field.
+func (c *cursor) noteValueless() {
+	if item := (cursor{rest: c.rest}); item.fixed(1) == uint64(nextBinary) {
+		if item.take(item.uvarint()); len(item.rest) > 0 && item.rest[0] == 0 {
+			c.valueless = append(c.valueless, len(item.rest))
+		}
+	}
 }
 
 func (c *cursor) skipThrift(kind thrift.Type, depth int) {
@@ -86,6 +115,9 @@ func (c *cursor) skipThrift(kind thrift.Type, depth int) {
 			n = c.uvarint()
 		}
 		for ; n > 0 && !c.failed; n-- {
+			if thrift.Type(head&15) == thrift.STRUCT {
+				c.noteValueless()
+			}
 			c.skipThrift(thrift.Type(head&15), depth+1)
 		}
 	case thrift.STRUCT:

@@ -1,170 +1,121 @@
 package ingest
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
-	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
-	"github.com/atlas/atlas/internal/base/sqltext"
-	"github.com/atlas/atlas/internal/block/position"
-	"github.com/atlas/atlas/internal/block/step"
-	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/source"
-	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/internal/source/debezium"
+	"github.com/atlas/atlas/internal/source/files"
 )
 
-// Changes describes files that carry only changed rows.
+// Changes describes files that carry only changed rows. Package blocks documents it.
 type Changes struct {
 	OrderBy      string
 	DeleteColumn string
 	DeleteValues []string
+	ThenBy       []string
+	UpsertValues []string
+	Unchanged    string
+	Envelope     string
+}
+
+const debeziumEnvelope = "debezium"
+
+func (c *Changes) orderColumns() []string { return append([]string{c.OrderBy}, c.ThenBy...) }
+
+func (c *Changes) definition() string {
+	definition := fmt.Sprintf("changes %q %q %q", c.OrderBy, c.DeleteColumn, c.DeleteValues)
+	if len(c.ThenBy) > 0 || c.Unchanged+c.Envelope != "" {
+		definition += fmt.Sprintf(" %q %q %q", c.ThenBy, c.Unchanged, c.Envelope)
+	}
+	return definition
 }
 
 // controls returns the columns that steer a change and are not stored, with their default types.
-func (c *Changes) controls() schema.Schema {
+func (c *Changes) controls() (controls []source.Column) {
 	if c == nil {
 		return nil
 	}
-	controls := schema.Schema{{Name: c.OrderBy, Type: schema.Of(schema.Long)}}
-	if c.DeleteColumn != "" {
-		controls = append(controls, schema.Field{Name: c.DeleteColumn, Type: schema.Of(schema.String)})
+	add := func(name string, kind schema.Kind, advice string) {
+		controls = append(controls, source.Column{Field: schema.Field{Name: name, Type: schema.Of(kind)}, Declared: true, Advice: advice})
+	}
+	for _, name := range c.orderColumns() {
+		if name == debezium.Position {
+			add(name, schema.String, "")
+		} else {
+			add(name, schema.Long, "declare the type of this ordering column in Columns, such as DECIMAL(38,0), VARCHAR or TIMESTAMPTZ")
+		}
+	}
+	if len(c.DeleteValues) > 0 {
+		add(c.DeleteColumn, schema.String, "")
+	} else if c.DeleteColumn != "" {
+		add(c.DeleteColumn, schema.Timestamp, "without DeleteValues, the DeleteColumn holds the date or time of a deletion, or nothing")
 	}
 	return controls
 }
 
+// unwrapped returns the block that reads the rows inside its Envelope, if it has one.
+func (c Config) unwrapped() (Config, error) {
+	if c.Changes == nil || c.Changes.Envelope == "" {
+		return c, nil
+	}
+	changes := *c.Changes
+	var order []string
+	if changes.OrderBy != "" {
+		order = changes.orderColumns()
+	}
+	from, ok := c.Source.(files.Source)
+	if ok {
+		from, ok = from.Debezium(order)
+	}
+	switch {
+	case changes.Envelope != debeziumEnvelope:
+		return c, fmt.Errorf("the Envelope of its Changes is %q, and the only one known is %q", changes.Envelope, debeziumEnvelope)
+	case !ok:
+		return c, errors.New("its Changes have an Envelope, which only source.JSON can read")
+	case changes.DeleteColumn != "" || len(changes.DeleteValues)+len(changes.UpsertValues) > 0:
+		return c, errors.New("the Envelope of its Changes says what is deleted: leave out DeleteColumn and its values")
+	case order == nil && len(changes.ThenBy) > 0:
+		return c, errors.New("its Changes have a ThenBy without an OrderBy")
+	}
+	changes.OrderBy, changes.DeleteColumn, changes.DeleteValues = cmp.Or(changes.OrderBy, debezium.Position), debezium.Operation, []string{debezium.Delete}
+	c.Source, c.Changes = from, &changes
+	return c, nil
+}
+
 func (c Config) checkChanges(declared schema.Schema) error {
-	if c.Changes == nil {
+	changes := c.Changes
+	if changes == nil {
 		return nil
 	}
-	order, isDeclared := declared.Find(c.Changes.OrderBy)
+	_, repeated := schema.Repeated(append(changes.orderColumns(), changes.DeleteColumn))
+	deletion, isDeclared := declared.Find(changes.DeleteColumn)
 	switch {
 	case c.Newest:
 		return errors.New("it cannot have both Newest and Changes")
 	case len(c.Into.Key) == 0:
 		return fmt.Errorf("applying Changes needs a Key on %s", c.Into.Name)
-	case c.Changes.OrderBy == "" || strings.EqualFold(c.Changes.OrderBy, c.Changes.DeleteColumn):
-		return errors.New("its Changes need an OrderBy column of their own")
-	case (c.Changes.DeleteColumn == "") != (len(c.Changes.DeleteValues) == 0):
-		return errors.New("its Changes need both a DeleteColumn and DeleteValues, or neither")
-	case isDeclared && !order.Type.Integral() && !slices.Contains([]schema.Kind{schema.Date, schema.Timestamp, schema.TimestampNTZ}, order.Type.Kind):
-		return fmt.Errorf("the OrderBy column %q is %s, and must be an integer, a date or a timestamp", order.Name, order.Type)
+	case slices.Contains(changes.orderColumns(), "") || repeated:
+		return errors.New("its Changes need an OrderBy column of their own, and each of ThenBy must be another")
+	case changes.DeleteColumn == "" && len(changes.DeleteValues) > 0 || len(changes.DeleteValues) == 0 && len(changes.UpsertValues) > 0:
+		return errors.New("its Changes need a DeleteColumn for their DeleteValues, and both for UpsertValues")
+	case len(changes.DeleteValues) == 0 && isDeclared && !timed(deletion.Type):
+		return fmt.Errorf("the DeleteColumn %q is %s, so its Changes need DeleteValues", deletion.Name, deletion.Type)
+	case slices.ContainsFunc(changes.UpsertValues, func(v string) bool { return slices.Contains(changes.DeleteValues, v) }):
+		return errors.New("its Changes have a value in both DeleteValues and UpsertValues")
 	}
-	return nil
-}
-
-// decideChanges goes on from the applied files only if they are all still there, unchanged, and come first.
-func (r *run) decideChanges() error {
-	if r.out.Stored == nil {
-		return nil
-	}
-	offered := r.offered.Objects
-	reconcile := func(reason string) {
-		if r.out.Action == position.Advance {
-			r.out.Decision = position.Decision{Action: position.Reconcile, Reason: reason}
-		}
-	}
-	gone := func(what string) error {
-		return fault.Rejected.Errorf("table %[1]s: %[2]s, so the table can no longer be built from its change files; put it back, "+
-			"or give up its rows with --allow-shrink %[1]s", r.Into.Name, what)
-	}
-	if r.applied == nil {
-		if int64(len(offered)+len(r.offered.Skipped)) < r.out.Stored.Delivery.Files && !r.out.MayShrink() {
-			return gone("a change file that was applied is gone")
-		}
-		reconcile("the list of applied files is missing")
-		return nil
-	}
-	present := map[string]source.Object{}
-	for _, o := range slices.Concat(offered, r.offered.Skipped) {
-		present[o.Name] = o
-	}
-	for i, was := range r.applied.Objects {
-		switch is, ok := present[was.Name]; {
-		case !ok && !r.out.MayShrink():
-			return gone(fmt.Sprintf("the change file %s was applied and is gone", was.Name))
-		case !ok || !sameContent(is, was):
-			reconcile(fmt.Sprintf("%s is not as it was when it was applied", was.Name))
-		case i >= len(offered) || offered[i].Name != was.Name:
-			reconcile(fmt.Sprintf("a file arrived late or is skipped, at or before %s", was.Name))
+	for _, f := range declared.Only(changes.orderColumns()...) {
+		if f.Type.Nested() {
+			return fmt.Errorf("the ordering column %q is %s, which does not sort", f.Name, f.Type)
 		}
 	}
 	return nil
 }
 
-// loadNew applies the files that follow the applied ones.
-func (r *run) loadNew(ctx context.Context) (load, error) {
-	l := load{appends: true}
-	staged, w, rows, err := r.stage(ctx, r.offered.Objects[len(r.applied.Objects):], true)
-	if err != nil {
-		return l, err
-	}
-	batch, err := r.resolve(ctx, rows, staged)
-	if err != nil {
-		return l, err
-	}
-	l.staged, l.order = staged, batch.highest
-	if was := r.out.Stored.Delivery; was.Files > 0 {
-		// Among equal values the later file wins, as it does in batch.
-		if batch.lowest < was.Order {
-			return l, step.Fallbackf("a change arrived late: its %s is below one already applied", r.Changes.OrderBy)
-		}
-		l.order = max(l.order, was.Order)
-	}
-	r.env.Chose(changesStrategy, "")
-	columns := r.stored(staged.Schema)
-	l.pending, err = w.Replace(ctx, w.Key(), sqltext.Project(w.ConformStored(rows, columns), w.Key()), w.ConformStored(batch.live, columns))
-	return l, err
-}
-
-// changeBatch is some change files, reduced to the last change of each key.
-type changeBatch struct {
-	// live selects the last changes that are not deletions.
-	live string
-	// lowest and highest bound the ordering values. Without rows, nothing is below lowest or above highest.
-	lowest, highest int64
-}
-
-// resolve finds the superseded rows by their keys alone, so that the others stream through in their delivered order.
-func (r *run) resolve(ctx context.Context, rows string, staged source.Staged) (changeBatch, error) {
-	batch := changeBatch{live: rows, lowest: math.MaxInt64, highest: math.MinInt64}
-	if staged.Rows == 0 {
-		return batch, nil
-	}
-	session := r.env.Session
-	order := sqltext.Name(r.Changes.OrderBy)
-	if f, _ := staged.Schema.Find(r.Changes.OrderBy); !f.Type.Integral() {
-		order = "epoch_us(" + order + ")"
-	}
-	key := r.Into.Key
-	findRepeated := table.Ahead(r.env.Workspace, staged.Rows, func() (engine.Relation, error) { return engine.Repeated(ctx, session, rows, key) })
-	bounds, err := engine.Integers(ctx, session, fmt.Sprintf("SELECT min(%[1]s), max(%[1]s), count(*) - count(%[1]s) FROM (%[2]s) AS t", order, rows))
-	if err != nil {
-		return batch, err
-	}
-	if batch.lowest, batch.highest = bounds[0], bounds[1]; bounds[2] > 0 {
-		return batch, fault.Rejected.Errorf("table %s: %d delivered changes have no %s, so their order is unknown", r.Into.Name, bounds[2], r.Changes.OrderBy)
-	}
-	repeated, err := findRepeated()
-	if err != nil {
-		return batch, err
-	}
-	if repeated.Rows > 0 {
-		superseded, err := session.Materialize(ctx, fmt.Sprintf(
-			"SELECT %[1]s FROM (SELECT %[1]s, row_number() OVER (PARTITION BY %[2]s ORDER BY %[3]s DESC, %[1]s DESC) AS age FROM (%[4]s) AS t) AS t WHERE age > 1",
-			engine.RowID, sqltext.Names(key), order, sqltext.Matching(rows, repeated.SQL, key)))
-		if err != nil {
-			return batch, err
-		}
-		batch.live = sqltext.NotMatching(rows, superseded.SQL, []string{engine.RowID})
-	}
-	if c := r.Changes; c.DeleteColumn != "" {
-		batch.live = fmt.Sprintf("SELECT * FROM (%s) AS t WHERE NOT coalesce(CAST(%s AS STRING) IN (%s), FALSE)",
-			batch.live, sqltext.Name(c.DeleteColumn), sqltext.List(sqltext.Map(c.DeleteValues, sqltext.Text)))
-	}
-	return batch, nil
+func timed(t schema.Type) bool {
+	return t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampNTZ
 }

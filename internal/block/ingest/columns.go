@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/source"
 )
 
@@ -14,6 +15,9 @@ func (r *run) request(continues bool) source.Request {
 	want := source.Request{
 		Columns: slices.Clone(r.Columns), New: r.New, Key: r.Into.Key,
 		Quarantine: r.Quarantine != nil, Changes: r.Changes != nil, Continues: continues,
+	}
+	if r.applied != nil {
+		want.Readings = r.applied.Readings
 	}
 	known := func(name string) bool {
 		is := func(other string) bool { return strings.EqualFold(other, name) }
@@ -25,16 +29,17 @@ func (r *run) request(continues bool) source.Request {
 	case r.out.Base != nil:
 		for _, f := range r.out.Base.Schema.Bare() {
 			if !known(f.Name) {
-				// In a shared table, the column may be another pipeline's.
-				want.Columns = append(want.Columns, source.Column{Field: f, Optional: r.Into.Slice.Column != ""})
+				// In a shared table, the column may be another pipeline's, and others rely on its type.
+				shared := r.Into.Slice.Column != ""
+				want.Columns = append(want.Columns, source.Column{Field: f, Optional: shared, Widens: !shared})
 			}
 		}
 	default:
 		want.New, want.First = source.AddNew, len(r.Columns) == 0
 	}
-	for _, f := range r.Changes.controls() {
-		if !known(f.Name) {
-			want.Columns = append(want.Columns, source.Column{Field: f, Declared: true})
+	for _, c := range r.Changes.controls() {
+		if !known(c.Field.Name) {
+			want.Columns = append(want.Columns, c)
 		}
 	}
 	return want
@@ -42,5 +47,5 @@ func (r *run) request(continues bool) source.Request {
 
 // stored returns those of a delivery's columns that go into the table.
 func (r *run) stored(delivered schema.Schema) schema.Schema {
-	return delivered.Without(r.Changes.controls().Names()...)
+	return delivered.Without(sqltext.Map(r.Changes.controls(), func(c source.Column) string { return c.Field.Name })...)
 }

@@ -32,9 +32,10 @@ type Config struct {
 	Quarantine *pipeline.Table
 	Columns    []source.Column
 	New        source.NewColumns
-	Newest     bool
-	Changes    *Changes
-	MaxLoss    float64
+	// ByTime makes Newest go by the objects' times, and not by their names.
+	Newest, ByTime bool
+	Changes        *Changes
+	MaxLoss        float64
 }
 
 type task struct {
@@ -46,6 +47,10 @@ type task struct {
 
 // New returns the task of an Ingest block.
 func New(c Config) (step.Task, error) {
+	c, err := c.unwrapped()
+	if err != nil {
+		return nil, err
+	}
 	spec, err := c.Source.Spec()
 	if err != nil {
 		return nil, err
@@ -76,8 +81,11 @@ func (t *task) goal(of pipeline.Table) step.Goal {
 	for _, c := range t.Columns {
 		definition = append(definition, fmt.Sprintf("%q %s %q %q %t", c.Field.Name, c.Field.TypeName(), c.Formerly, c.Layout, c.Optional))
 	}
-	if c := t.Changes; c != nil {
-		definition = append(definition, fmt.Sprintf("changes %q %q %q", c.OrderBy, c.DeleteColumn, c.DeleteValues))
+	if t.Changes != nil {
+		definition = append(definition, t.Changes.definition())
+	}
+	if t.ByTime {
+		definition = append(definition, "by time")
 	}
 	return step.Goal{Table: of, Definition: definition}
 }
@@ -95,6 +103,9 @@ type run struct {
 	offered manifest
 	// readAll is set once every object on offer is to be read.
 	readAll bool
+	// Of change files, fresh are not yet applied. Of those that are, the source no longer has the gone ones, the withdrawn are
+	// skipped, and the corrected have given way to other content. quarantined are fresh ones whose unfit rows are stored already.
+	fresh, gone, withdrawn, corrected, quarantined []source.Object
 }
 
 func (t *task) newRun(env *step.Env) *run {
@@ -127,6 +138,9 @@ func (r *run) look(ctx context.Context) error {
 	if err := r.checkSample(ctx); err != nil {
 		return err
 	}
+	if r.Changes != nil && r.applied != nil {
+		r.arrange()
+	}
 	r.noteOtherDelivery()
 	out, unfit := r.out, r.unfit
 	fresh := out.Stored == nil || out.Stored.Delivery.Digest != r.offered.digest()
@@ -138,7 +152,11 @@ func (r *run) look(ctx context.Context) error {
 	}
 	if unfit != nil && (out.Action == position.Skip || out.Action == position.Advance) &&
 		(unfit.Action != position.Skip || unfit.Stored.Delivery != out.Stored.Delivery) {
-		out.Decision = position.Decision{Action: position.Reconcile, Reason: "the quarantine is not at the table's position"}
+		if resumes, err := r.resumesQuarantine(ctx); err != nil {
+			return err
+		} else if !resumes {
+			r.reconcile("the quarantine is not at the table's position")
+		}
 	}
 	if r.Changes != nil {
 		return r.decideChanges()
@@ -166,6 +184,9 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 		}
 	}
 	if err := r.own(ctx); err != nil {
+		return err
+	}
+	if err := r.findCorrections(ctx); err != nil {
 		return err
 	}
 	loaded, err := step.Prepare(env, &r.out.Decision, func() (load, error) {
@@ -213,8 +234,8 @@ func (r *run) outputs() []*step.Output {
 type load struct {
 	staged  source.Staged
 	pending *table.Pending
-	// order is the highest ordering value of a changes-only delivery.
-	order int64
+	// highest is set for a changes-only delivery.
+	highest mark
 	// appends is set if the staged files follow the applied ones.
 	appends bool
 }
@@ -222,15 +243,23 @@ type load struct {
 // dataset stages every object, and returns the writer and a query for the rows that the table should hold.
 func (r *run) dataset(ctx context.Context) (l load, w *table.Writer, rows string, err error) {
 	r.readAll = true
-	if l.staged, w, rows, err = r.stage(ctx, r.offered.Objects, false); err != nil {
+	if err := r.needAll(r.gone); err != nil {
+		return l, nil, "", err
+	}
+	if l.staged, w, rows, err = r.stage(ctx, inNameOrder(r.offered.Objects), false); err != nil {
 		return l, nil, "", err
 	}
 	if r.Changes != nil {
-		batch, err := r.resolve(ctx, rows, l.staged)
-		if err != nil {
+		batch, err := r.resolve(ctx, rows, l.staged, noMark)
+		if err == nil {
+			err = r.checkCorrections(ctx, w, rows)
+		}
+		if err == nil {
+			rows, err = r.filled(ctx, batch, nil)
+		}
+		if l.highest = batch.highest; err != nil {
 			return l, nil, "", err
 		}
-		rows, l.order = batch.live, batch.highest
 	}
 	return l, w, w.ConformStored(rows, r.stored(l.staged.Schema)), nil
 }
@@ -261,8 +290,14 @@ func (r *run) commit(ctx context.Context, l load) error {
 	for _, out := range r.outputs() {
 		out.Next.Delivery = position.Delivery{Digest: r.offered.digest()}
 		if r.Changes != nil && len(r.offered.Objects) > 0 {
-			out.Next.Delivery.Files, out.Next.Delivery.Order = int64(len(r.offered.Objects)), l.order
+			out.Next.Delivery.Files, out.Next.Delivery.Order = int64(len(r.offered.Objects)), l.highest.number
 		}
+	}
+	if r.offered.Readings = l.staged.Readings; len(l.staged.Files) == 0 && r.applied != nil {
+		r.offered.Readings = r.applied.Readings
+	}
+	if r.Changes != nil {
+		r.offered.Highest, r.offered.Definition = l.highest.values, r.out.Next.Definition
 	}
 	if err := r.saveManifest(ctx); err != nil {
 		return err
@@ -296,7 +331,7 @@ func (r *run) commitUnfit(ctx context.Context, l load) error {
 	}
 	var pending *table.Pending
 	if rows = w.ConformStored(rows, source.UnfitSchema); l.appends {
-		pending, err = w.ApplyWeighted(ctx, engine.Weigh(rows, 1))
+		pending, err = w.ApplyWeighted(ctx, engine.Weigh(r.notQuarantined(rows), 1))
 	} else {
 		pending, err = r.unfit.Recompute(ctx, w, rows, true)
 	}

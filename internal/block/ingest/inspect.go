@@ -46,6 +46,11 @@ func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Sche
 		}
 		p.Next = &r.out.Decision
 	}
+	if old, _ := r.replaced(); r.out.Action >= position.Reconcile {
+		if err := r.needAll(without(r.gone, old)); err != nil {
+			return p, err
+		}
+	}
 	var objects []source.Object
 	if infers {
 		objects = r.offered.Objects

@@ -21,6 +21,13 @@ type manifest struct {
 	// Skipped were left out on request, and stay out for as long as their content is the same.
 	Skipped []source.Object `json:"skipped,omitempty"`
 	lake.Origin
+	// Passed names the objects that Newest passed over.
+	Passed []string `json:"passed,omitzero"`
+	// Readings are the delivery's source.Staged.Readings.
+	Readings map[string]uint8 `json:"readings,omitempty"`
+	// Highest holds the values of a mark, under the ordering of the block with that Definition.
+	Highest    []string `json:"highest,omitempty"`
+	Definition int64    `json:"definition,omitempty"`
 }
 
 func (m manifest) digest() int64 {
@@ -35,7 +42,7 @@ func (m manifest) digest() int64 {
 }
 
 func sameContent(a, b source.Object) bool {
-	return a.Name == b.Name && a.Size == b.Size && a.Checksum == b.Checksum
+	return contentOf(a) == contentOf(b)
 }
 
 func (r *run) manifestName(digest int64) string {
@@ -63,8 +70,7 @@ func (r *run) list(ctx context.Context) error {
 	}
 	r.offered = manifest{Format: lake.Format, Origin: lake.Origin{Source: r.origin()}}
 	for _, o := range objects {
-		named := slices.Contains(r.env.Options.SkipFiles, o.Name) || slices.Contains(r.env.Options.SkipFiles, path.Base(o.Name))
-		if named || slices.ContainsFunc(skipped, func(s source.Object) bool { return sameContent(s, o) }) {
+		if r.skips(o) || slices.ContainsFunc(skipped, func(s source.Object) bool { return sameContent(s, o) }) {
 			r.offered.Skipped = append(r.offered.Skipped, o)
 			r.env.Result.Note("%s is skipped until its content changes", o.Name)
 		} else {
@@ -72,9 +78,14 @@ func (r *run) list(ctx context.Context) error {
 		}
 	}
 	if r.Newest && len(r.offered.Objects) > 0 {
-		r.offered.Objects = r.offered.Objects[len(r.offered.Objects)-1:]
+		r.keepNewest()
 	}
 	return nil
+}
+
+// skips reports whether --skip-file names the object.
+func (r *run) skips(o source.Object) bool {
+	return slices.Contains(r.env.Options.SkipFiles, o.Name) || slices.Contains(r.env.Options.SkipFiles, path.Base(o.Name))
 }
 
 func (r *run) origin() string {

@@ -29,9 +29,9 @@ type Dialect struct {
 	Delimiter string
 	Width     int
 	// Header holds the cells of the first line, unless that is a record.
-	Header                 []string
-	KeepSpaces, KeepTotals bool
-	NullTexts              []string
+	Header                            []string
+	KeepSpaces, KeepTotals, KeepNotes bool
+	NullTexts                         []string
 }
 
 // Survey sums up the values of a file.

@@ -94,6 +94,10 @@ func delimitedLines(source string, d plain.Dialect) string {
 		kind += fmt.Sprintf(" WHEN array_compact(parsed)[0] RLIKE %s AND size(filter(parsed, c -> c RLIKE '[A-DF-Za-df-z]')) = 1 THEN 'it has a row that may be a total'",
 			sparksql.Text(`(?iu)\A(?:grand )?totals?:?\z`))
 	}
+	if !d.KeepNotes {
+		kind += fmt.Sprintf(" WHEN size(array_compact(parsed)) <= %d AND array_compact(parsed)[0] RLIKE %s THEN 'it has a row that may be a note'",
+			min(2, d.Width/2), sparksql.Text(`[^-+0-9.]`))
+	}
 	return finishLines(query, kind+" ELSE '"+recordLine+"' END", "CAST(NULL AS ARRAY<STRING>)", "parsed", d.NullTexts)
 }
 

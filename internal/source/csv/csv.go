@@ -130,8 +130,8 @@ type candidate struct {
 	grid.Guess
 	delimiter string
 	line      int64
-	// width counts the header's names. Of the lines below it, even have as many fields as it has.
-	width, below, even int
+	// width counts the header's names. Of the lines below it, even have as many fields as it has, and short fewer.
+	width, below, even, short int
 	// failed is set when the text at hand has a fault with this delimiter.
 	failed bool
 }
@@ -161,10 +161,15 @@ func (in *lines) try(delimiter string, o grid.Options) candidate {
 	for _, l := range sample[c.Index+1:] {
 		if len(l.Cells) == c.width || len(l.Cells) == c.width+1 && l.Cells[c.width].Text == "" {
 			c.even++
+		} else if len(l.Cells) < c.width {
+			c.short++
 		}
 	}
 	return c
 }
+
+// ragged reports a table whose rows have too many fields, which is no file of one column either.
+func (c candidate) ragged() bool { return !c.Doubt && c.width > 2 && c.short*2 < c.below }
 
 // rank orders candidates: by the requested names found, then by how few lines they make trouble with.
 func (c candidate) rank() []int {
@@ -179,7 +184,7 @@ func (c candidate) rank() []int {
 func (in *lines) findDelimiter(o grid.Options) (string, error) {
 	var found []candidate
 	for _, delimiter := range []string{"\t", ";", ",", "|"} {
-		if c := in.try(delimiter, o); c.width > 1 && (!c.Doubt || c.below > 0) && (c.Index == 0 || c.Known > 0 || c.even*2 >= c.below) {
+		if c := in.try(delimiter, o); c.width > 1 && (!c.Doubt || c.below > 0) && (c.Index == 0 || c.Known > 0 || c.even*2 >= c.below || c.ragged()) {
 			found = append(found, c)
 		}
 	}

@@ -25,7 +25,7 @@ func (f Format) Dialect(ctx context.Context, file *files.File, known stage.Known
 	names, line := grid.HeaderOf(rows)
 	d = plain.Dialect{
 		Delimiter: h.Style.Delimiter, Width: len(h.Columns), Header: names,
-		KeepSpaces: f.KeepSpaces, KeepTotals: f.Totals == grid.KeepTotals, NullTexts: f.NullTexts,
+		KeepSpaces: f.KeepSpaces, KeepTotals: f.Totals == grid.KeepTotals, KeepNotes: f.Footer == grid.NoFooter, NullTexts: f.NullTexts,
 	}
 	switch {
 	case f.Quote != "" && f.Quote != `"` || f.Escape != "":

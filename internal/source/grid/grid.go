@@ -174,7 +174,7 @@ func (r *rows) takeHeader() error {
 		return r.reject(above[len(above)-1].Number, "this may be a title, or a header that names only some columns: set HeaderRow to the row of column names")
 	case o.FirstRow == 0 && looksLikeHeader(r.blanked(r.ahead)):
 		return r.reject(r.ahead[0].Number, fmt.Sprintf("this has words above numbers, like a second header or a row of units: "+
-			"set FirstRow to the first row of data, such as %d, or list the words in NullTexts", r.ahead[1].Number))
+			"set FirstRow to the first row of data, such as %d; or HeaderRow to %d if these are the names; or list the words in NullTexts", r.ahead[1].Number, r.ahead[0].Number))
 	}
 	return nil
 }
