@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/atlas/atlas/cli/internal/inspect"
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/sqltext"
-	"github.com/atlas/atlas/internal/inspect"
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/table"

@@ -71,7 +71,7 @@ func randomTable(r *rand.Rand, traceable bool) (d dialect, content string, rows 
 			unnoticed := traceable && d.Escape != "" && (d.Quote == "none" && strings.Contains(text, "\n") || strings.HasSuffix(text, `"`))
 			// Two stray quotes in one line, or one before a cell's end, enclose what lies between them.
 			stray := traceable && d.Quote == "none" && len(row) == 4 && strings.HasPrefix(row[3], `"`)
-			if !(plain && strings.ContainsAny(text, d.Delimiter+"\n")) && !unnoticed && !(stray && strings.Contains(text, `"`)) {
+			if unfit := plain && strings.ContainsAny(text, d.Delimiter+"\n") || unnoticed || stray && strings.Contains(text, `"`); !unfit {
 				row = append(row, text)
 			}
 		}

@@ -34,7 +34,7 @@ const (
 	KeepTotals Totals = "keep"
 )
 
-// NoFooter, as a Footer, says that last rows which look like notes are data.
+// NoFooter is the Footer which says that last rows which look like notes are data.
 const NoFooter = grid.NoFooter
 
 // options checks a source's options and spells out its definition. A hash of the definition is
@@ -115,7 +115,9 @@ func (o *options) rows(g *grid.Options, firstRow, footer int) {
 }
 
 func (o *options) quoting(quote, escape, delimiter string) (string, string) {
-	sign := func(s string) bool { return len(s) == 1 && s != delimiter && strings.Contains("!\"#$%&'*/?@\\^`~", s) }
+	sign := func(s string) bool {
+		return len(s) == 1 && s != delimiter && strings.ContainsAny(s, "!\"#$%&'*/?@\\^`~")
+	}
 	if o.text("quote", quote) != "" && quote != csv.NoQuote && !sign(quote) {
 		o.fail(fmt.Errorf(`the Quote %q must be "none", or a sign such as " or '`, quote))
 	}

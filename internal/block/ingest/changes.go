@@ -8,8 +8,6 @@ import (
 
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/source"
-	"github.com/atlas/atlas/internal/source/debezium"
-	"github.com/atlas/atlas/internal/source/files"
 )
 
 // Changes describes files that carry only changed rows. Package blocks documents it.
@@ -44,7 +42,7 @@ func (c *Changes) controls() (controls []source.Column) {
 		controls = append(controls, source.Column{Field: schema.Field{Name: name, Type: schema.Of(kind)}, Declared: true, Advice: advice})
 	}
 	for _, name := range c.orderColumns() {
-		if name == debezium.Position {
+		if name == source.PositionColumn {
 			add(name, schema.String, "")
 		} else {
 			add(name, schema.Long, "declare the type of this ordering column in Columns, such as DECIMAL(38,0), VARCHAR or TIMESTAMPTZ")
@@ -68,9 +66,10 @@ func (c Config) unwrapped() (Config, error) {
 	if changes.OrderBy != "" {
 		order = changes.orderColumns()
 	}
-	from, ok := c.Source.(files.Source)
+	var from source.Source
+	messages, ok := c.Source.(source.Enveloped)
 	if ok {
-		from, ok = from.Debezium(order)
+		from, ok = messages.Debezium(order)
 	}
 	switch {
 	case changes.Envelope != debeziumEnvelope:
@@ -82,7 +81,7 @@ func (c Config) unwrapped() (Config, error) {
 	case order == nil && len(changes.ThenBy) > 0:
 		return c, errors.New("its Changes have a ThenBy without an OrderBy")
 	}
-	changes.OrderBy, changes.DeleteColumn, changes.DeleteValues = cmp.Or(changes.OrderBy, debezium.Position), debezium.Operation, []string{debezium.Delete}
+	changes.OrderBy, changes.DeleteColumn, changes.DeleteValues = cmp.Or(changes.OrderBy, source.PositionColumn), source.OperationColumn, []string{source.DeleteOperation}
 	c.Source, c.Changes = from, &changes
 	return c, nil
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/md5" //nolint:gosec // a UUID of version 3 is defined by it
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -93,7 +94,7 @@ func (r *run) filled(ctx context.Context, batch changeBatch, w *table.Writer) (s
 // earlierValues evaluates the key and the field's last value for each live change that has the placeholder there.
 func (r *run) earlierValues(ctx context.Context, batch changeBatch, f schema.Field, w *table.Writer) (string, error) {
 	key, condition := r.Into.Key, r.Changes.isPlaceholder(f, sqltext.Name(f.Name))
-	wanted := append(key[:len(key):len(key)], f.Name)
+	wanted := slices.Concat(key, []string{f.Name})
 	marked, err := r.env.Session.Materialize(ctx, sqltext.Project(sqltext.Where(batch.live, condition), key))
 	if err != nil {
 		return "", err

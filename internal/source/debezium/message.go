@@ -10,19 +10,13 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/value"
-)
-
-// The columns that a row gets beside its own, and the operation of a deletion.
-const (
-	Operation = "__debezium_op"
-	Position  = "__debezium_position"
-	Delete    = "d"
 )
 
 // Reader reads the messages of one file.
 type Reader struct {
-	// Order lists the paths, such as "source.ts_ms", that become columns. Without any, Position does.
+	// Order is as in source.Enveloped.
 	Order []string
 	// Schemaless is set once a message has come without its schema.
 	Schemaless bool
@@ -53,7 +47,7 @@ func (r *Reader) Read(message value.Value) (*Row, error) {
 		return nil, nil
 	case op == "t":
 		return nil, errors.New("the table was truncated, which a change to a key cannot express: start the table anew from a snapshot that follows")
-	case op == Delete:
+	case op == source.DeleteOperation:
 		side = "before"
 	case op != "c" && op != "u" && op != "r":
 		return nil, fmt.Errorf(`%s is not a Debezium change, which has an "op" of c, u, d or r: for rows that have been taken out of their envelope, leave out Envelope`,
@@ -75,9 +69,9 @@ func (r *Reader) Read(message value.Value) (*Row, error) {
 		row.add(key, decode(image.Items[i]), t)
 	}
 	text := Type{Field: schema.Field{Type: schema.Of(schema.String)}}
-	row.add(Operation, value.Value{Kind: value.String, Text: op}, text)
+	row.add(source.OperationColumn, value.Value{Kind: value.String, Text: op}, text)
 	if len(r.Order) == 0 {
-		row.add(Position, position(origin), text)
+		row.add(source.PositionColumn, position(origin), text)
 	}
 	for _, path := range r.Order {
 		v := message

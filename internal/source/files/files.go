@@ -36,12 +36,12 @@ type Format interface {
 
 // MessageFormat is a Format whose records may be Debezium's messages.
 type MessageFormat interface {
-	// Debezium returns the format of the changes in them. order is as in debezium.Reader.
+	// Debezium returns the format of the changes in them. order is as in source.Enveloped.
 	Debezium(order []string) Format
 }
 
-// Debezium returns the source of the changes in the files' messages, unless its format cannot hold any.
-func (s Source) Debezium(order []string) (Source, bool) {
+// Debezium implements source.Enveloped.
+func (s Source) Debezium(order []string) (source.Source, bool) {
 	messages, ok := s.Format.(MessageFormat)
 	if ok {
 		s.Format = messages.Debezium(order)

@@ -92,15 +92,15 @@ func (c *Converter) explain(f schema.Field, v Value, err error) error {
 		return &misfit{fmt.Sprintf("%s is ambiguous: %v; set DateOrder, or give the column a Layout", shown, err)}
 	case errors.Is(err, errAmbiguousOrder):
 		return &misfit{fmt.Sprintf("%s is ambiguous: %v; give the column a Layout", shown, err)}
+	case c.target.Advice != "":
+		return &misfit{fmt.Sprintf("%s is no %s: %s", shown, f.TypeName(), c.target.Advice)}
 	}
 	which := "inferred"
 	if c.target.Declared {
 		which = "declared"
 	}
 	message := fmt.Sprintf("%s does not fit the %s type %s: %v", shown, which, f.TypeName(), err)
-	if c.target.Advice != "" {
-		message = fmt.Sprintf("%s is no %s: %s", shown, f.TypeName(), c.target.Advice)
-	} else if style.Tunable && !strings.ContainsAny(v.Text, "0123456789") && (v.Kind == Cell || v.Kind == String) {
+	if style.Tunable && !strings.ContainsAny(v.Text, "0123456789") && (v.Kind == Cell || v.Kind == String) {
 		message += "; list it in NullTexts if it means no value"
 	} else if !c.target.Declared {
 		message += "; declare the column's type in Columns"

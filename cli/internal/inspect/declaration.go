@@ -70,9 +70,10 @@ func declare(o Options) (d declaration, err error) {
 			return d, fault.Usage.Errorf("--set: %w", err)
 		}
 	}
-	from, ok := d.options.Interface().(source.Source).Delivery().(files.Source), true
+	from := d.options.Interface().(source.Source).Delivery()
 	if d.envelope != "" {
-		if from, ok = from.Debezium(nil); !ok || d.envelope != "debezium" {
+		var ok bool
+		if from, ok = from.(delivery.Enveloped).Debezium(nil); !ok || d.envelope != "debezium" {
 			return d, fault.Usage.Errorf("--set: the only Envelope is debezium, in JSON")
 		}
 	}

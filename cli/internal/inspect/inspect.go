@@ -12,7 +12,6 @@ import (
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/source"
-	"github.com/atlas/atlas/internal/source/debezium"
 	"github.com/atlas/atlas/internal/source/value"
 	"github.com/atlas/atlas/internal/table"
 )
@@ -77,7 +76,7 @@ func Run(ctx context.Context, ws *table.Workspace, o Options) (Report, error) {
 }
 
 func (r *Report) describe(ctx context.Context, s engine.Session, staged source.Staged, changes bool) error {
-	columns := staged.Schema.Without(debezium.Operation, debezium.Position)
+	columns := staged.Schema.Without(source.OperationColumn, source.PositionColumn)
 	r.Facts, r.Rows, r.Loads = append(r.Facts, staged.Facts...), staged.Rows, staged.UnfitRows == 0
 	for _, f := range columns {
 		r.Columns = append(r.Columns, Column{f.Name, sqlType(f)})
