@@ -157,13 +157,33 @@ func TestChangeFileThatIsReplacedEachTime(t *testing.T) {
 	l.Deliver("changes.csv", changeHeader+"1,uno,U,4\n5,five,I,6\n")
 	requireRejected(t, l, "no file has the row (id=4) any more")
 
-	for i, rows := range []string{"5,five,I,6\n", "", "2,,D,7\n"} {
+	redeclared := ingestChanges()
+	redeclared.NewColumns = blocks.RefuseColumns
+	l.Use(redeclared)
+	requireRejected(t, l, "gone or replaced: changes.csv")
+	l.Use(ingestChanges())
+
+	for i, rows := range []string{"", "5,five,I,6\n", "2,,D,7\n"} {
 		l.Deliver("changes.csv", changeHeader+rows)
 		_, err := l.Try(schedule.Options{Batch: true})
 		require.ErrorContains(t, err, "gone or replaced: changes.csv", i)
 		l.Run()
 	}
 	assert.Equal(t, []string{"1|uno", "3|three", "4|four", "5|five"}, l.Rows("raw"))
+}
+
+func TestChangeFileThatIsAppendedTo(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, ingestChanges())
+	content := changeHeader
+	l.Deliver("1.csv", changeHeader+"0,zero,I,0\n")
+	for _, row := range []string{"", "1,one,I,1\n", "2,two,I,2\n"} {
+		content += row
+		l.Deliver("2.csv", content)
+		l.Run()
+	}
+	l.Batch()
+	assert.Equal(t, []string{"0|zero", "1|one", "2|two"}, l.Rows("raw"))
 }
 
 func TestDeleteMarkerInAnotherSpelling(t *testing.T) {

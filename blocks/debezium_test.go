@@ -51,6 +51,7 @@ func TestDebeziumOrdersByEachLogsPosition(t *testing.T) {
 	for _, origins := range [][2]string{
 		{`"file":"bin.000009","pos":900,"row":1`, `"file":"bin.000010","pos":4,"row":0`},
 		{`"commit_lsn":"00000027:000007f8:0005","change_lsn":null`, `"commit_lsn":"00000027:00000800:0002","change_lsn":"00000027:00000800:0001"`},
+		{`"commit_lsn":"00000000:0000150f:0000000000048fca"`, `"commit_lsn":"00000000:00001510:0000000000000001"`},
 		{`"scn":"999"`, `"scn":"998","commit_scn":"1000"`},
 		{`"ts_ms":9,"lsn":2`, `"ts_ms":10,"lsn":1`},
 	} {
@@ -105,4 +106,15 @@ func TestDebeziumEncodings(t *testing.T) {
 	}
 	bare.Deliver("2.json", message("u", `{"id":1,"price":"1234"}`, `"lsn":3`))
 	requireRejected(t, bare, "may be digits or base64")
+}
+
+func TestDebeziumFloatThatWidens(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, changesOf(everyJSON, debezium))
+	for i, kind := range []string{"float", "double"} {
+		l.Deliver(fmt.Sprint(i, ".json"), fmt.Sprintf(`{"schema":{"fields":[{"field":"after","fields":[{"field":"f","type":%q}]}]},"payload":%s}`,
+			kind, message("c", fmt.Sprintf(`{"id":%d,"f":1.1}`, i), fmt.Sprint(`"lsn":`, i+1))))
+		l.Run()
+	}
+	requireRows(t, l, "0|1.100000023841858", "1|1.1")
 }

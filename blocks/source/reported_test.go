@@ -39,6 +39,11 @@ func TestStrayQuote(t *testing.T) {
 	assert.Equal(t, []string{"Aby|Kent", `Bro|"`, `Cil|"`}, read(t, plain, dittos, inferred).rows)
 	assert.Len(t, read(t, source.CSV{Path: "*", Quote: `"`}, one("a,b\nx,\"one\ntwo,three\"\n"), inferred).rows, 1)
 
+	rejected(t, anyCSV, one("id\ttitle\tyear\n1\tPlain\t1990\t\n2\t\"Rolling\tn/a\n3\tThe 12\"\tn/a\n"), inferred, "line 3", "set Quote")
+	for _, proof := range []string{`"name","note"` + "\nAl,Fine\n", "name,note\nAl,\"say \"\"hi\"\"\"\n"} {
+		assert.Len(t, read(t, anyCSV, one(proof+"Bo,\"Hello\nThanks, Bo\"\n"), inferred).rows, 2)
+	}
+
 	// The second line is no row, or another row needs its quotes.
 	assert.Equal(t, []string{"1|1 High St\nAby, Kent"}, read(t, anyCSV, one("id,address\n1,\"1 High St\nAby, Kent\"\n"), inferred).rows)
 	assert.Len(t, read(t, anyCSV, one("name,address\nAl,\"1 High St\nAby, Kent\"\n\"Bo, Jr\",x\n"), inferred).rows, 2)
@@ -83,6 +88,8 @@ func TestNoteBelowTheTable(t *testing.T) {
 		assert.Equal(t, []string{"1|Aby|2", "2|Bro|3"}, read(t, source.CSV{Path: "*", Footer: 2}, files, inferred).rows)
 	}
 	rejected(t, anyCSV, one("town,a,b\nAby,1,2\nTotal,1,2\n\nProvisional,,\n"), inferred, "line 3", "Totals")
+	assert.Len(t, read(t, anyCSV, one("name,mail,phone,fax\r\r\nAl,a@x,,\r\r\nBo,b@x,,\r\r\n"), inferred).rows, 2)
+	assert.Len(t, read(t, anyCSV, one("\" \"\nx\ny\n"), inferred).rows, 2)
 	sparse := one("town,a,b\nAby,1,2\n\nBro,,\n")
 	assert.Len(t, read(t, source.CSV{Path: "*", Footer: source.NoFooter}, sparse, inferred).rows, 2)
 	assert.Len(t, read(t, anyCSV, one(sparse["f"]+"Cil,3,4\nDal,,\n"), inferred).rows, 4)

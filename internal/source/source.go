@@ -36,6 +36,8 @@ type Spec struct {
 	UsesRoot bool
 	// Holds, if set, fails unless an object can be read as it was once listed, whether or not List still returns it.
 	Holds func(ctx context.Context, env Env, o Object) error
+	// Extends, if set, reports whether a listed object starts with all that an earlier one held.
+	Extends func(ctx context.Context, env Env, o, earlier Object) (bool, error)
 }
 
 // Env is where a source runs.

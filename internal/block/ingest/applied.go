@@ -101,6 +101,9 @@ func (r *run) needAll(gone []source.Object) error {
 	if len(gone) == 0 {
 		return nil
 	}
+	if r.env.Options.Where != "" {
+		return fault.Rejected.Errorf("table %s: a backfill needs all its change files, and some that were applied are gone or replaced: %s; put them back", r.Into.Name, namesOf(gone))
+	}
 	if r.out.MayShrink() {
 		r.env.Result.Note("the changes in these files, which are gone, were given up: %s", namesOf(gone))
 		r.offered.Objects = without(r.offered.Objects, gone)
@@ -128,29 +131,47 @@ func (r *run) replaced() (old, current []source.Object) {
 	return old, current
 }
 
-// findCorrections tells a file that was corrected, and so takes the place of what it held, from a name that is used again
-// for the next changes. It is the latter if all its changes come after the applied ones.
+// findCorrections tells the files that were corrected, and so take the place of what they held, from names that are used again for the next changes.
 func (r *run) findCorrections(ctx context.Context) error {
 	old, current := r.replaced()
-	if len(old) == 0 {
-		return nil
-	}
-	counted := r.env.Result.RowsRead
-	staged, _, rows, err := r.stage(ctx, current, true)
-	if r.env.Result.RowsRead = counted; err != nil && fault.Of(err) != fault.Rejected {
-		return err
-	}
-	if applied, known := r.appliedMark(r.ordering(staged.Schema)); err == nil && known && staged.Rows > 0 {
-		var q questions
-		standing := r.rank(ctx, &q, rows, r.ordering(staged.Schema), applied)
-		if err := q.answer(ctx, r.env.Session, rows); err != nil || standing.notAfter == 0 {
+	for i := range old {
+		if corrects, err := r.corrects(ctx, current[i], old[i]); err != nil {
 			return err
+		} else if corrects {
+			r.corrected = append(r.corrected, old[i])
 		}
 	}
-	r.corrected, r.gone, r.offered.Objects = old, without(r.gone, old), without(r.offered.Objects, old)
-	r.reconcile(namesOf(old) + " is not as it was when it was applied")
-	r.env.Result.Note("%s has other content now, which takes the place of the changes that were applied from it", namesOf(old))
+	if reused := without(old, r.corrected); len(reused) > 0 {
+		r.env.Result.Note("%s has been replaced by later changes; the earlier ones stay in the table, and their file counts as gone", namesOf(reused))
+	}
+	if len(r.corrected) > 0 {
+		r.gone, r.offered.Objects = without(r.gone, r.corrected), without(r.offered.Objects, r.corrected)
+		r.reconcile(namesOf(r.corrected) + " is not as it was when it was applied")
+		r.env.Result.Note("warning: %s has other content now, which takes the place of the changes that were applied from it", namesOf(r.corrected))
+	}
 	return nil
+}
+
+// corrects reports whether a file starts with its old content, or has a change from before the latest applied one.
+func (r *run) corrects(ctx context.Context, current, old source.Object) (bool, error) {
+	if extends := r.task.source.Extends; extends != nil {
+		if appended, err := extends(ctx, r.source, current, old); err != nil || appended {
+			return appended, err
+		}
+	}
+	counted := r.env.Result.RowsRead
+	staged, _, rows, err := r.stage(ctx, []source.Object{current}, false)
+	if r.env.Result.RowsRead = counted; err != nil || staged.Rows == 0 {
+		return false, err
+	}
+	applied, known := r.appliedMark(r.ordering(staged.Schema))
+	if !known {
+		return false, nil
+	}
+	var q questions
+	standing := r.rank(ctx, &q, rows, r.ordering(staged.Schema), applied)
+	err = q.answer(ctx, r.env.Session, rows)
+	return standing.before > 0, err
 }
 
 // checkCorrections refuses to lose the rows that only the earlier content of a corrected file had.

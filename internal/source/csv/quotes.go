@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ var errStrayQuote = errors.New(`a quote here joins lines that each look like a r
 // quoting gathers the evidence on whether a file's quotes enclose values at all, where no option says.
 type quoting struct {
 	typed grid.Typed
-	// width is the number of cells in the widest of the first lines.
+	// width is the reach of the widest of the first lines.
 	width int
 	// proven is set by a record that needs its quotes. stray is the line of the first that may as well be several rows.
 	proven bool
@@ -23,46 +24,61 @@ type quoting struct {
 
 // observe takes a record, and the text that it was read from.
 func (q *quoting) observe(l *grid.Line, text, delimiter string) {
-	switch {
-	case q.proven || l.Flaw != "":
+	if q.proven || l.Flaw != "" {
 		return
-	case q.typed.Rows() < grid.SampleRows && len(l.Cells) > q.width:
-		// The lines so far were titles, and this one is the header.
-		q.width, q.typed = len(l.Cells), grid.Typed{}
-	default:
+	}
+	// If this line is the widest so far, those before it were titles.
+	header := q.typed.Rows() < grid.SampleRows && reach(l.Cells) > q.width
+	if header {
+		q.width, q.typed = reach(l.Cells), grid.Typed{}
+	} else {
 		q.typed.Observe(l.Cells)
 	}
 	if strings.IndexByte(text, '"') < 0 {
 		return
 	}
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+	bare := bareCells(lines[0], delimiter)
 	switch {
-	case len(lines) > 1 && q.allRows(lines, delimiter):
-		if q.stray == 0 {
-			q.stray = l.Number
+	case len(lines) > 1 && q.allRows(lines, delimiter, l.Cells):
+		q.stray = cmp.Or(q.stray, l.Number)
+	case len(l.Cells) < q.width:
+	case len(bare) != len(l.Cells):
+		q.proven = true
+	case len(lines) == 1:
+		quoted := 0
+		for i, v := range bare {
+			if strings.HasPrefix(v.Text, `"`) {
+				quoted++
+				q.proven = q.proven || header || quoted > 1 || strings.Contains(l.Cells[i].Text, `"`)
+			}
 		}
-	case len(l.Cells) == q.width && len(bareCells(lines[0], delimiter)) != q.width:
-		q.proven = q.width > 1
 	}
 }
 
-// allRows reports whether the lines, with quotes as plain text, would be rows of the table.
-func (q *quoting) allRows(lines []string, delimiter string) bool {
+// reach counts the cells up to the last that has a value.
+func reach(cells []value.Value) int {
+	for len(cells) > 0 && cells[len(cells)-1].Kind == value.Null {
+		cells = cells[:len(cells)-1]
+	}
+	return len(cells)
+}
+
+// allRows reports whether the lines of a record, with quotes as plain text, would be rows of the table. A line
+// that starts with a word, where rows start with a number or a date, is none.
+func (q *quoting) allRows(lines []string, delimiter string, record []value.Value) bool {
 	rows := 0
 	for i, line := range lines {
 		cells := bareCells(line, delimiter)
-		if len(cells) != q.width && (i == 0 || i == len(lines)-1) {
+		full := len(cells) >= min(len(record), max(q.width, reach(record))) && reach(cells) <= len(record)
+		if !full && (i == 0 || i == len(lines)-1) {
 			return false
 		}
-		fits := len(cells) == q.width
-		for column, v := range cells {
-			fits = fits && !q.typed.Misfit(column, v)
-		}
-		if fits {
+		if full && i > 0 && !q.typed.Misfit(0, cells[0]) {
 			rows++
 		}
 	}
-	return rows*2 > len(lines)
+	return rows*2 >= len(lines)-1
 }
 
 func bareCells(line, delimiter string) (cells []value.Value) {

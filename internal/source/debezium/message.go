@@ -85,8 +85,8 @@ func (r *Reader) Read(message value.Value) (*Row, error) {
 
 var (
 	lastNumber = regexp.MustCompile(`\d+$`)
-	// positionPart is a decimal number, or SQL Server's hexadecimal one without its colons.
-	positionPart = regexp.MustCompile(`^[0-9a-f]{0,20}$`)
+	// positionPart is a decimal number, or a hexadecimal one without its colons.
+	positionPart = regexp.MustCompile(`^[0-9a-f]{0,32}$`)
 )
 
 // position spells a change's place in its database's log as a text that sorts, of one length for all.
@@ -115,5 +115,5 @@ func position(origin value.Value) value.Value {
 	if parts[0] == "" || slices.ContainsFunc(parts[:], func(part string) bool { return !positionPart.MatchString(part) }) {
 		return value.Value{Kind: value.Broken, Text: `the message's "source" has no log position that Atlas knows: set OrderBy to a path, such as "source.ts_ms"`}
 	}
-	return value.Value{Kind: value.String, Text: fmt.Sprintf("%020s/%020s/%020s", parts[0], parts[1], parts[2])}
+	return value.Value{Kind: value.String, Text: fmt.Sprintf("%032s/%032s/%032s", parts[0], parts[1], parts[2])}
 }

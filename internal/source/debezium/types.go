@@ -21,7 +21,7 @@ type decoder func(value.Value) value.Value
 var (
 	primitives = map[string]schema.Kind{
 		"boolean": schema.Boolean, "int8": schema.Byte, "int16": schema.Short, "int32": schema.Integer, "int64": schema.Long,
-		"float": schema.Float, "float32": schema.Float, "double": schema.Double, "float64": schema.Double, "string": schema.String,
+		"double": schema.Double, "float64": schema.Double, "string": schema.String,
 	}
 	// units holds those of the times and timestamps, by the start of their types' names.
 	units = map[string]time.Duration{"": time.Millisecond, "Micro": time.Microsecond, "Nano": time.Nanosecond}
@@ -106,6 +106,14 @@ func physical(described value.Value) (Type, decoder) {
 	switch name := described.Get("type").Text; name {
 	case "bytes":
 		return of(schema.Of(schema.Binary)), value.FromBase64
+	case "float", "float32":
+		return of(schema.Of(schema.Float)), func(v value.Value) value.Value {
+			// Its exact value, which is the same once the column has widened.
+			if f, err := strconv.ParseFloat(v.Text, 32); err == nil && v.Kind == value.Number {
+				v.Text = strconv.FormatFloat(f, 'g', -1, 64)
+			}
+			return v
+		}
 	case "array":
 		t, decode := typeOf(described.Get("items"))
 		if t.Exact = false; t.Type.Kind != "" {

@@ -78,7 +78,7 @@ type place interface {
 
 // Spec implements source.Source.
 func (s Source) Spec() (source.Spec, error) {
-	spec := source.Spec{Label: s.Path, Holds: s.Holds, UsesRoot: !location.HoldsURI(s.Path)}
+	spec := source.Spec{Label: s.Path, Holds: s.Holds, Extends: s.Extends, UsesRoot: !location.HoldsURI(s.Path)}
 	err, identity := s.Err, s.Path
 	switch {
 	case err != nil:

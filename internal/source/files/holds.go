@@ -29,3 +29,18 @@ func (s Source) Holds(ctx context.Context, env source.Env, o source.Object) erro
 	}
 	return err
 }
+
+// Extends reports whether a listed object starts with all that an earlier one held.
+func (s Source) Extends(ctx context.Context, env source.Env, o, earlier source.Object) (bool, error) {
+	at, err := s.place(ctx, env)
+	if err != nil || o.Size <= earlier.Size {
+		return false, err
+	}
+	r, err := at.open(ctx, o)
+	if err != nil {
+		return false, err
+	}
+	defer r.Close()
+	sum, err := checksumOf(ctx, io.LimitReader(r, earlier.Size))
+	return sum == earlier.Checksum, err
+}

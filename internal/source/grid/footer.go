@@ -69,7 +69,7 @@ func (r *rows) noteShaped(l *Line) bool {
 
 // isNote reports whether a line is one of the notes that end the grid. They are set off by a blank row, or stand in a column of numbers.
 func (r *rows) isNote(l *Line) bool {
-	if r.inNotes || r.options.Footer == NoFooter || l.cell(r.width-1).Kind != value.Null && !l.AfterBlank {
+	if r.inNotes || r.options.Footer == NoFooter || r.width < 2 || r.typed.Rows() == 0 || l.cell(r.width-1).Kind != value.Null && !l.AfterBlank {
 		return r.inNotes
 	}
 	if !r.noteShaped(l) || (!l.AfterBlank || r.spaced) && !r.typed.Misfit(l.first(), l.Cells[l.first()]) {

@@ -243,7 +243,7 @@ func (r *rows) Next(row *stage.Row) error {
 		row.Flaw = "the last row looks like a total: set Totals to SkipTotals or KeepTotals"
 	}
 	note := !isTotal(l) && r.isNote(l)
-	r.afterBlank, r.spaced, r.apart = l.AfterBlank, l.AfterBlank && r.afterBlank, note && (r.apart || l.AfterBlank)
+	r.afterBlank, r.spaced, r.apart = l.AfterBlank, l.AfterBlank && (r.afterBlank || r.typed.Rows() == 0), note && (r.apart || l.AfterBlank)
 	if r.width > 1 && slices.EqualFunc(l.Cells, r.names, func(a, b value.Value) bool { return strings.TrimPrefix(a.Text, "\ufeff") == b.Text }) {
 		row.Flaw = "the header is repeated here, as when files are joined: deliver the files apart"
 	}
