@@ -42,6 +42,23 @@ func TestChangesKeepTheirOrderAcrossPlainAndStagedFiles(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(notes, "read by Atlas"))
 }
 
+func TestDebeziumMessagesAndTimesOfDeletion(t *testing.T) {
+	address := sparktest.Address(t)
+	l := harness.Of(t,
+		blocks.Ingest{
+			From: source.JSON{Path: "*.json"}, Into: keyed("t"), Changes: &blocks.Changes{Envelope: "debezium"},
+			Columns: []source.Column{{Name: "b", Type: "BLOB"}, {Name: "g", Type: "GEOMETRY(4326)"}, {Name: "m", Type: "MAP(VARCHAR, VARCHAR)"}, {Name: "ns", Type: "INT[]"}},
+		},
+		blocks.Ingest{From: source.CSV{Path: "*.csv"}, Into: keyed("u"), Changes: &blocks.Changes{OrderBy: "seq", ThenBy: []string{"n"}, DeleteColumn: "gone"}})
+	l.Deliver("1.json", `{"op":"c","after":{"id":1,"v":"long","tags":["a"],"n":1},"source":{"lsn":1}}`)
+	l.Deliver("1.csv", "id,seq,n,gone\n1,1,1,\n2,1,1,\n1,1,2,2026-01-01\n")
+	l.Must(on(address))
+	l.Deliver("2.json", `{"op":"u","after":{"id":1,"v":"__debezium_unavailable_value","tags":["__debezium_unavailable_value"],"n":2},"source":{"lsn":2}}`)
+	assert.Equal(t, "changes", l.Must(on(address)).Block("t").Strategy)
+	assert.Equal(t, []string{"long|[a]|2"}, l.Rows("t", "v", "tags", "n"))
+	assert.Equal(t, []string{"2"}, l.Rows("u"))
+}
+
 type note struct {
 	ID   int32    `parquet:"id"`
 	Text string   `parquet:"text,plain"`
