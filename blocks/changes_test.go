@@ -306,7 +306,8 @@ func TestColumnKeepsItsReading(t *testing.T) {
 	requireRejected(t, l, "set DecimalMark")
 	b.From = source.CSV{Path: "*", DecimalMark: ","}
 	l.Use(b)
-	requireRows(t, l, "1|1234", "2|2000")
+	l.Run()
+	assert.Equal(t, []string{"1|1234.0", "2|2000.0"}, l.Rows("raw"))
 
 	l = harness.Of(t, ingestChanges())
 	l.Deliver("1.csv", changeHeader+"1,01.02.2024,I,1\n")

@@ -94,6 +94,16 @@ func TestOnEngine(t *testing.T) {
 		assert.Contains(t, exported.Rows("gold.airfields", "airport_ident", "longest_ft"), "XA01|9800")
 	})
 
+	t.Run("an idle run is one container", func(t *testing.T) {
+		lake := trialLake()
+		caller{}.call(t, "run", lake)
+		idle, status := caller{}.try(t, "run", lake), caller{}.try(t, "status", lake)
+		assert.Len(t, regexp.MustCompile(`(probe|ingest|transform|validate|replicate|finish) \S+ DONE`).FindAllString(idle.Stderr, -1), 1)
+		assert.LessOrEqual(t, strings.Count(idle.Text(), "\n"), 2*strings.Count(status.Text(), "\n"))
+		assert.Equal(t, "5", strings.TrimSpace(caller{}.call(t, "table", lake, "--name=gold.airfields", "rows")))
+		assert.Contains(t, caller{}.call(t, "diff", lake), "No table would change")
+	})
+
 	t.Run("runs on a bucket", func(t *testing.T) {
 		d := deploy(t)
 		args := []string{"--pipeline=aviation", "--lake", d.lake.URI, "--source", d.source.URI}
