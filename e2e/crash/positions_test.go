@@ -226,7 +226,7 @@ func TestEditedOutputReconcilesAlthoughNoInputChanged(t *testing.T) {
 	}
 }
 
-func TestLateOrChangedChangeFileReconcilesAndAMissingOneFails(t *testing.T) {
+func TestLateOrChangedChangeFileReconcilesAndAMissingOneFailsInBatch(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, stock)
 	w.step(2)
@@ -241,10 +241,9 @@ func TestLateOrChangedChangeFileReconcilesAndAMissingOneFails(t *testing.T) {
 	require.Subset(t, w.Rows("bronze.stock"), []string{"0|2", "50|6"})
 	w.equalsFresh()
 	require.NoError(t, os.Remove(filepath.Join(w.Source, "stock-0001.csv")))
-	for _, o := range []schedule.Options{cdc, batch} {
-		_, err := w.Try(o)
-		require.ErrorContains(t, err, "stock-0001.csv was applied and is gone")
-	}
+	require.Equal(t, "unchanged", w.Run().Block("bronze.stock").Strategy)
+	_, err := w.Try(batch)
+	require.ErrorContains(t, err, "gone or replaced: stock-0001.csv")
 }
 
 func TestReplacedInputOrBadBookmarkNeedsBatch(t *testing.T) {
