@@ -85,6 +85,7 @@ func (a *app) root() *cobra.Command {
 		a.resumeCommand(),
 		a.runCommand(),
 		a.sidecarCommand(),
+		a.slotCommand(),
 		a.sqlCommand(),
 		a.statusCommand(),
 		a.stepCommand(),

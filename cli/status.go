@@ -62,6 +62,9 @@ func (a *app) printStatus(p operate.PipelineStatus) {
 	if p.Pause != nil {
 		fmt.Fprintln(a.stdout, summary.Line(p.Pause.String()))
 	}
+	for _, s := range p.Slots {
+		a.printSlot(p.Name, s)
+	}
 	rows := [][]string{{"INPUT", "BOOKMARK", "LATEST", "BEHIND", "FOR"}}
 	for _, in := range p.Inputs {
 		lag := "-"

@@ -33,9 +33,15 @@ func (a *app) stepCommand() *cobra.Command {
 				request.Options.Memory = cmp.Or(request.Options.Memory, a.options.Memory)
 				a.options = request.Options
 				err = a.withRunner(func(ctx context.Context, r *run.Runner, _ []string) (err error) {
+					if request.Step == schedule.Hold {
+						return a.hold(ctx, r, request)
+					}
 					response, err = r.Execute(ctx, request)
 					return err
 				})(cmd, nil)
+			}
+			if err == nil && request.Step == schedule.Hold {
+				return nil
 			}
 			if response.Error == nil {
 				response.Error = schedule.NewError(err)

@@ -56,7 +56,7 @@ func (m *Atlas) Status(
 	maxAge string,
 ) (string, error) {
 	line := launch.Line{"status"}.Text("max-age", maxAge).Names(pipeline...)
-	return m.command(ctx, lake, "", nil, launch.Command{Line: line, Reach: launch.Lake})
+	return m.command(ctx, lake, "", nil, launch.Command{Line: line, Reach: launch.Slots})
 }
 
 // Compute every output again, and compare it with its table and replicas.

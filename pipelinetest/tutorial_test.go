@@ -1,6 +1,7 @@
 package pipelinetest_test
 
 import (
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,16 +28,32 @@ func init() {
 // fenced matches a block of code, and the file name that may end the paragraph before it.
 var fenced = regexp.MustCompile("(?s)(?:`([^`\n]+)`:\n\n)?```(\\w+)\n(.*?)```")
 
-// TestTutorial does what the page says: it saves the files, runs the commands, and looks for the output shown.
 func TestTutorial(t *testing.T) {
 	testenv.Slow(t)
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "tutorial.md"))
+	followPage(t, "tutorial.md", nil, nil)
+}
+
+func TestGuideToPostgres(t *testing.T) {
+	testenv.Slow(t)
+	server := testenv.OwnPostgres(t)
+	admin, err := url.Parse(server.Database(t))
+	require.NoError(t, err)
+	password, _ := admin.User.Password()
+	followPage(t, "postgres.md",
+		[]string{"PGHOST=" + admin.Hostname(), "PGPORT=" + admin.Port(), "PGUSER=" + admin.User.Username(), "PGPASSWORD=" + password, "PGDATABASE=postgres"},
+		map[string]func(){"sudo systemctl restart postgresql": func() { server.Restart(t, "") }})
+}
+
+// followPage does what a page says: it saves the files, runs the commands, and looks for the output shown.
+// instead has what stands in for some commands.
+func followPage(t *testing.T, file string, settings []string, instead map[string]func()) {
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", file))
 	require.NoError(t, err)
 	self, err := os.Executable()
 	require.NoError(t, err)
 	dir := t.TempDir()
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATLAS_") })
-	env = append(env, "SELF="+self, "GOPROXY=off", "GOWORK=off", "ATLAS_CACHE="+t.TempDir())
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATLAS_") || strings.HasPrefix(v, "PG") })
+	env = append(append(env, settings...), "SELF="+self, "GOPROXY=off", "GOWORK=off", "ATLAS_CACHE="+t.TempDir())
 	var output []byte
 	checked := 0
 	for _, block := range fenced.FindAllStringSubmatch(string(page), -1) {
@@ -45,6 +62,14 @@ func TestTutorial(t *testing.T) {
 			for line := range strings.Lines(text) {
 				// The project builds as init wrote it, and tidying would need a network.
 				if line == "go mod tidy\n" {
+					continue
+				}
+				if do := instead[strings.TrimSpace(line)]; do != nil {
+					do()
+					continue
+				}
+				if setting, ok := strings.CutPrefix(strings.TrimSpace(line), "export "); ok {
+					env = append(env, setting)
 					continue
 				}
 				if folder, ok := strings.CutPrefix(strings.TrimSpace(line), "cd "); ok {

@@ -38,8 +38,8 @@ type Column struct {
 	Optional bool
 }
 
-// Postgres is a table, or the result of a query, in PostgreSQL. Every run reads all of it, in a
-// read-only transaction.
+// Postgres is a table, or the result of a query, in PostgreSQL. Without Log or Cursor, every run reads all of it.
+// The sources of one database in a pipeline show the same moment.
 type Postgres struct {
 	// URLSecret names the environment variable that holds the database's URL.
 	URLSecret string
@@ -50,11 +50,17 @@ type Postgres struct {
 	// AllowRowSecurity accepts that row-level security hides rows from the role, which then count as deleted.
 	// Without it, reading a table whose policies apply to the role fails.
 	AllowRowSecurity bool
+	// Log follows the Table through logical replication, so that a run reads only what has been committed since the last.
+	// The first run makes a publication and a replication slot, and the server keeps its log until a run has read it.
+	Log bool
+	// Cursor follows the Table on a server that gives no log. It names a column that rises with each write, such as
+	// updated_at. A cursor cannot see deletes: deleted rows stay until a batch run.
+	Cursor string
 }
 
 // Delivery implements Source.
 func (p Postgres) Delivery() source.Source {
-	return postgres.Source{URLSecret: p.URLSecret, Table: p.Table, Query: p.Query, AllowRowSecurity: p.AllowRowSecurity}
+	return postgres.Source(p)
 }
 
 // Custom is data that Go code provides.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 
 	"dagger.io/dagger"
@@ -23,6 +24,8 @@ const (
 	callVariable = "ATLAS_CALL"
 	// leaseTerm is short, because an interrupted call kills its containers before any can release the lease.
 	leaseTerm = "20s"
+	// servicePort is where a process that is a service listens.
+	servicePort = 7411
 )
 
 // host is a launch.Host whose processes are containers.
@@ -107,6 +110,30 @@ func (h *host) exec(ctx context.Context, container *dagger.Container, p launch.P
 	files, err := container.Directory(launch.WorkDir).ID(ctx)
 	exit.Files = string(files)
 	return exit, err
+}
+
+func (h *host) Serve(ctx context.Context, p launch.Process) (url string, stop func(), err error) {
+	container, err := h.base()
+	if err != nil {
+		return "", nil, err
+	}
+	ctx, span := otel.Tracer("atlas").Start(ctx, p.Title)
+	defer telemetry.EndWithCause(span, &err)
+	service := h.equip(container, p).WithEnvVariable(callVariable, rand.Text()).WithEnvVariable(schedule.ListenVariable, fmt.Sprint(":", servicePort)).
+		WithExposedPort(servicePort).AsService(dagger.ContainerAsServiceOpts{Args: p.Args, UseEntrypoint: true})
+	url, err = quietly(ctx, "service", func(ctx context.Context) (string, error) {
+		if service, err = service.Start(ctx); err != nil {
+			return "", err
+		}
+		return service.Endpoint(ctx, dagger.ServiceEndpointOpts{Port: servicePort, Scheme: "http"})
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	// A service that does not stop here ends with the call.
+	return url, func() {
+		_, _ = quietly(ctx, "stop", func(ctx context.Context) (*dagger.Service, error) { return service.Stop(ctx) })
+	}, nil
 }
 
 // equip gives a container what the process may reach, and no more.

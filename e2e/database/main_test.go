@@ -31,6 +31,12 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(childBank) != "" {
+		cli.Main(bank)
+	}
+	if how := os.Getenv(childOrders); how != "" {
+		cli.Main(orders(how == "log"))
+	}
 	key, child := os.LookupEnv(childKey)
 	if !child {
 		os.Exit(m.Run())

@@ -2,16 +2,20 @@ package deploy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -28,6 +32,9 @@ const asAtlas = "ATLAS_TEST_AS_ATLAS"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asAtlas) != "" {
+		if os.Getenv(asAtlas) == shop.Name {
+			cli.Main(shop)
+		}
 		cli.Main(aviation.Pipeline)
 	}
 	m.Run()
@@ -59,6 +66,9 @@ func must(t *testing.T, dir string, env []string, program string, args ...string
 type host struct {
 	root    string
 	secrets map[string]string
+	// program, if set, names the pipeline to have instead of aviation, and before is called before each process.
+	program string
+	before  func(launch.Process)
 
 	mutex   sync.Mutex
 	started []launch.Process
@@ -66,24 +76,60 @@ type host struct {
 
 func newHost(t *testing.T) *host { return &host{root: t.TempDir(), secrets: map[string]string{}} }
 
-func (h *host) Run(ctx context.Context, p launch.Process) (launch.Exit, error) {
+// command returns a process that has yet to start, and the file of its output.
+func (h *host) command(ctx context.Context, p launch.Process) (*exec.Cmd, string, error) {
 	h.mutex.Lock()
 	h.started = append(h.started, p)
 	h.mutex.Unlock()
+	if h.before != nil {
+		h.before(p)
+	}
 	self, err := os.Executable()
 	if err != nil {
-		return launch.Exit{}, err
+		return nil, "", err
 	}
 	cmd := exec.CommandContext(ctx, self, p.Args...)
 	if cmd.Dir, err = os.MkdirTemp(h.root, "out"); err != nil {
-		return launch.Exit{}, err
+		return nil, "", err
 	}
 	output := cmd.Dir + ".output"
 	lasting, folders := p.Lasting(h.root)
 	cmd.Stdin = strings.NewReader(p.Stdin)
-	cmd.Env = []string{asAtlas + "=1", "ATLAS_CACHE=" + filepath.Join(h.root, "cache"), lasting + "=" + folders, schedule.OutputVariable + "=" + output}
+	cmd.Env = []string{asAtlas + "=" + cmp.Or(h.program, "1"), "ATLAS_CACHE=" + filepath.Join(h.root, "cache"), lasting + "=" + folders, schedule.OutputVariable + "=" + output}
 	for _, name := range p.Secrets {
 		cmd.Env = append(cmd.Env, name+"="+h.secrets[name])
+	}
+	return cmd, output, nil
+}
+
+func (h *host) Serve(ctx context.Context, p launch.Process) (string, func(), error) {
+	cmd, output, err := h.command(ctx, p)
+	if err != nil {
+		return "", nil, err
+	}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	cmd.Env = append(cmd.Env, schedule.ListenVariable+"="+free.Addr().String())
+	if err := errors.Join(free.Close(), cmd.Start()); err != nil {
+		return "", nil, err
+	}
+	stop := func() { _, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait() }
+	// It prints its response only once it listens.
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if printed, _ := os.ReadFile(output); len(printed) > 0 {
+			return "http://" + free.Addr().String(), stop, nil
+		}
+	}
+	stop()
+	return "", nil, errors.New("the service did not start")
+}
+
+func (h *host) Run(ctx context.Context, p launch.Process) (launch.Exit, error) {
+	cmd, output, err := h.command(ctx, p)
+	if err != nil {
+		return launch.Exit{}, err
 	}
 	exit, err := run(cmd)
 	if err != nil || exit.Stdout != "" {

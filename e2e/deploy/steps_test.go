@@ -181,6 +181,7 @@ func TestSecretReachesOnlyItsBlocksAndNoOutput(t *testing.T) {
 
 // scripted is a launch.Host with a fixed graph, whose blocks end as told.
 type scripted struct {
+	launch.Host
 	graph     schedule.Graph
 	crash     string
 	processes map[string]launch.Process

@@ -108,6 +108,8 @@ func TestFingerprintsOfSources(t *testing.T) {
 		"Parquet with options": source.Parquet{Path: "*.zip", Marker: "done", Member: "*.parquet"},
 		"Postgres table":       source.Postgres{URLSecret: "DB", Table: `sales."Orders"`},
 		"Postgres, filtered":   source.Postgres{URLSecret: "DB", Query: "SELECT 1", AllowRowSecurity: true},
+		"Postgres log":         source.Postgres{URLSecret: "DB", Table: "t", Log: true},
+		"Postgres cursor":      source.Postgres{URLSecret: "DB", Table: "t", Cursor: "at"},
 		"Postgres query":       source.Postgres{URLSecret: "DB", Query: "SELECT 1"},
 		"Custom":               source.Custom{Name: "api", Reader: reader},
 		"Custom with options":  source.Custom{Name: "api", Revision: "2", Secrets: []string{"KEY"}, Reader: reader},

@@ -16,7 +16,8 @@ import (
 	"github.com/atlas/atlas/pipeline"
 )
 
-// begin takes the lease, reads the bookmarks, pins the inputs and starts the record.
+// begin takes the lease, reads the bookmarks, pins the inputs, starts the record and, unless that takes a snapshot, fixes the
+// databases' moments.
 func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Request, own *inProcess) (_ schedule.Response, err error) {
 	o := request.Options
 	folder := r.Lake.Folder(p.Name)
@@ -46,6 +47,8 @@ func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Reques
 		defer release(ctx, folder, run)
 		return schedule.Response{Record: r.recordEarlyFailure(ctx, folder, run, o, err)}, err
 	}
+	request.Run = run
+	run.Moments, _ = r.moments(ctx, p, request, false)
 	return schedule.Response{Run: run}, nil
 }
 

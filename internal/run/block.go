@@ -56,6 +56,9 @@ func (r *Runner) runBlock(ctx context.Context, p *Pipeline, node schedule.Node, 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if run := request.Run; run != nil && run.Moments[node.ID].Error != nil {
+		return run.Moments[node.ID].Error.Err()
+	}
 	if request.Inputs, err = r.Pin(ctx, node, request.Inputs); err != nil {
 		return err
 	}
@@ -141,6 +144,7 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 				return err
 			}
 			env.RunID, env.Marks, env.Now = run.ID, &run.Marks, cmp.Or(run.Started, env.Now)
+			env.Moment = run.Moments[node.ID]
 		}
 		if node.UsesSource {
 			if env.Source, env.Sample, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {

@@ -121,7 +121,10 @@ func (p *Pipeline) addTasks(ctx context.Context, parser engine.Parser, blocks ..
 			return nil, fmt.Errorf("two blocks write %s", spec.ID)
 		}
 		p.Tasks[spec.ID], writes = task, append(writes, spec.Writes...)
-		node := schedule.Node{ID: spec.ID, Kind: b.Kind(), Reads: spec.Reads, Secrets: spec.Secrets, UsesSource: spec.UsesSource, Google: spec.Google}
+		node := schedule.Node{
+			ID: spec.ID, Kind: b.Kind(), Reads: spec.Reads, Secrets: spec.Secrets, UsesSource: spec.UsesSource, Google: spec.Google,
+			Database: spec.Reader != nil, Log: spec.Log,
+		}
 		for _, t := range spec.Writes {
 			node.Writes = append(node.Writes, t.Name)
 		}

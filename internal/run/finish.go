@@ -14,7 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-// finish writes the bookmarks if every block succeeded, and either way completes the record and releases the lease.
+// finish writes the bookmarks if every block succeeded, and either way moves the slots, completes the record and releases the lease.
 func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Request) (*schedule.Record, error) {
 	if request.Run == nil {
 		return nil, fault.Usage.Errorf(`the step "finish" needs the run that "begin" returned`)
@@ -24,6 +24,7 @@ func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Reque
 	}
 	folder := r.Lake.Folder(p.Name)
 	defer release(ctx, folder, request.Run)
+	r.moveSlots(ctx, p.Name, request.Options, request.Results)
 	record := recordOf(request.Run, request.Options)
 	record.Blocks, record.Finished = request.Results, time.Now().UTC()
 	failure := firstFailure(p.Nodes, request.Results)

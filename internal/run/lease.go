@@ -181,6 +181,10 @@ func (p *inProcess) Execute(ctx context.Context, request schedule.Request) (sche
 	return p.runner.execute(ctx, request, p), nil
 }
 
+func (p *inProcess) Hold(ctx context.Context, request schedule.Request) (schedule.Response, func(), error) {
+	return p.runner.Hold(ctx, request)
+}
+
 func (p *inProcess) start(run string) (process *lake.Process) {
 	p.end()
 	process, p.end = lake.StartInProcess(run)

@@ -58,15 +58,39 @@ func (r *Runner) idleBlocks(ctx context.Context, p *Pipeline, request schedule.R
 	request.Options.Engines = []string{schedule.DuckDB}
 	probing := *r
 	probing.probing = true
+	begun, run := request.Run, *request.Run
+	request.Run = &run
+	held := run.Moments == nil && len(p.Nodes.Databases()) > 1
+	if held {
+		var release func()
+		run.Moments, release = probing.moments(ctx, p, request, true)
+		defer release()
+	}
 	results, _ := parallel.Map(ctx, cmp.Or(request.Options.Parallel, schedule.DefaultParallel), p.Nodes.Blocks, func(ctx context.Context, n schedule.Node) (schedule.Result, error) {
 		one := request
 		one.Block = n.ID
 		result, _ := probing.Block(ctx, p, one)
 		return *result, nil
 	})
-	return slices.DeleteFunc(results, func(result schedule.Result) bool {
+	results = slices.DeleteFunc(results, func(result schedule.Result) bool {
 		// Another writer may have moved an output since its readers' version was taken.
 		moved := slices.ContainsFunc(result.Refs(), func(ref pipeline.Ref) bool { return !slices.Contains(own, ref) })
 		return result.Status != schedule.Succeeded || moved
 	})
+	if held {
+		return withOneMoment(results, p.Nodes.Databases(), &run, begun)
+	}
+	return results
+}
+
+// withOneMoment is for results from a snapshot that ends with the probe. Unless all its blocks are idle, all must read the next one.
+func withOneMoment(idle []schedule.Result, readers []schedule.Node, probed, begun *schedule.Run) []schedule.Result {
+	others := slices.DeleteFunc(slices.Clone(idle), func(result schedule.Result) bool {
+		return slices.ContainsFunc(readers, func(n schedule.Node) bool { return n.ID == result.Block })
+	})
+	if len(idle)-len(others) < len(readers) {
+		return others
+	}
+	begun.Moments = probed.Moments
+	return idle
 }

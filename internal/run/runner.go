@@ -219,11 +219,15 @@ func (r *Runner) dispatch(ctx context.Context, request schedule.Request, own *in
 		return r.begin(ctx, p, request, own)
 	case schedule.Block:
 		result, err := r.Block(ctx, p, request)
+		if alone := []schedule.Result{*result}; request.Run == nil {
+			r.moveSlots(ctx, p.Name, request.Options, alone)
+			result = &alone[0]
+		}
 		return schedule.Response{Result: result, Refs: result.Refs()}, err
 	case schedule.Finish:
 		record, err := r.finish(ctx, p, request)
 		return schedule.Response{Record: record}, err
 	default:
-		return schedule.Response{}, fault.Usage.Errorf(`the step is %q, and must be "begin", "block" or "finish"`, request.Step)
+		return schedule.Response{}, fault.Usage.Errorf(`the step is %q, and must be "begin", "hold", "block" or "finish"`, request.Step)
 	}
 }

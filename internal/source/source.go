@@ -34,6 +34,8 @@ type Spec struct {
 	Secrets []string
 	// UsesRoot is set when the source reads under Env.Root.
 	UsesRoot bool
+	// Database is set when it reads one, at Env.Moment. Follows is set for a Follower, and Log if that reads the database's log.
+	Database, Follows, Log bool
 	// Holds, if set, fails unless an object can be read as it was once listed, whether or not List still returns it.
 	Holds func(ctx context.Context, env Env, o Object) error
 	// Extends, if set, reports whether a listed object starts with all that an earlier one held.
@@ -52,6 +54,8 @@ type Env struct {
 	Previous []Object
 	// Cluster, if set, can be left to read plain files.
 	Cluster plain.Cluster
+	// Moment is the state in which a database is to be read.
+	Moment schedule.Moment
 }
 
 // Object is one delivered file, or one query's result.

@@ -47,11 +47,16 @@ func NewClient(config *pgx.ConnConfig) *Client {
 // Close ends the connection, which rolls back. The next transaction opens another.
 func (c *Client) Close() {
 	if c.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = c.conn.Close(ctx) // Whatever was committed stays so.
+		Close(c.conn.PgConn())
 		c.conn = nil
 	}
+}
+
+// Close ends a connection. Whatever was committed stays so.
+func Close(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx)
 }
 
 // Work is the body of a transaction. It may be called again, also after a commit that went unanswered.
@@ -61,7 +66,7 @@ type Work func(ctx context.Context, conn *pgx.Conn) error
 // on a new connection.
 func (c *Client) Transact(ctx context.Context, begin string, work Work) error {
 	patience := time.Duration(0)
-	err := retry.Do(ctx, transient, func(ctx context.Context) error {
+	err := Retry(ctx, func(ctx context.Context) error {
 		err := c.attempt(ctx, begin, &patience, work)
 		if err != nil {
 			c.Close()
@@ -112,14 +117,19 @@ func Refusal(err error) *pgconn.PgError {
 // Code returns the SQLSTATE of an error, or "".
 func Code(err error) string { return Refusal(err).Code }
 
+// Retry calls work again after a fault that can pass.
+func Retry(ctx context.Context, work func(context.Context) error) error {
+	return retry.Do(ctx, transient, work)
+}
+
 func transient(err error) bool {
 	if fault.Of(err) != fault.Failed {
 		return false
 	}
 	switch code := Code(err); code {
 	case "":
-	// Serialization or a standby's conflict, deadlock, too many connections, idle and lock timeouts, shutdown and start-up.
-	case "40001", "40P01", "53300", "25P03", "55P03", "57P01", "57P02", "57P03", "57P05":
+	// Serialization or a standby's conflict, deadlock, too many connections, idle and lock timeouts, a slot in use, shutdown and start-up.
+	case "40001", "40P01", "53300", "25P03", "55P03", "55006", "57P01", "57P02", "57P03", "57P05":
 		return true
 	default:
 		return strings.HasPrefix(code, "08")

@@ -179,7 +179,7 @@ func (r *run) checkCorrections(ctx context.Context, w *table.Writer, changes str
 	if len(r.corrected) == 0 || r.out.MayShrink() || r.out.Stored.Definition != r.out.Next.Definition {
 		return nil
 	}
-	stored, err := r.storedRows(ctx, w, "")
+	stored, err := r.storedRows(ctx, w, nil, "")
 	if err != nil {
 		return err
 	}
@@ -249,7 +249,7 @@ func (r *run) loadNew(ctx context.Context) (load, error) {
 		l.pending, err = w.Replace(ctx, w.Key(), keys, live)
 		return l, err
 	}
-	stored, err := r.storedRows(ctx, w, "")
+	stored, err := r.storedRows(ctx, w, nil, "")
 	if err == nil {
 		r.out.Reason = w.Rebuilds()
 		l.pending, err = r.out.Recompute(ctx, w, sqltext.UnionAll(sqltext.NotMatching(stored, keys, w.Key()), live), true)
@@ -257,10 +257,11 @@ func (r *run) loadNew(ctx context.Context) (load, error) {
 	return l, err
 }
 
-// storedRows returns the table's rows, or those with the keys, in the writer's columns. A writer that changes a type does not read them itself.
-func (r *run) storedRows(ctx context.Context, w *table.Writer, keys string) (string, error) {
+// storedRows returns the table's rows, or those that agree with keys on some columns, in the writer's columns.
+// A writer that changes a type does not read them itself.
+func (r *run) storedRows(ctx context.Context, w *table.Writer, columns []string, keys string) (string, error) {
 	if w.Rebuilds() == "" && keys != "" {
-		return w.StoredMatching(ctx, w.Key(), keys)
+		return w.StoredMatching(ctx, columns, keys)
 	}
 	old, err := r.out.Writer(r.out.Base.Schema)
 	if err != nil {
@@ -268,7 +269,7 @@ func (r *run) storedRows(ctx context.Context, w *table.Writer, keys string) (str
 	}
 	rows, err := old.Stored(ctx)
 	if rows = w.ConformStored(rows, old.Columns()); keys != "" {
-		rows = sqltext.Matching(rows, keys, w.Key())
+		rows = sqltext.Matching(rows, keys, columns)
 	}
 	return rows, err
 }

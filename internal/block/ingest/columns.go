@@ -12,9 +12,10 @@ import (
 // request says how to read the delivery. A column keeps the type that it has in the table, so inference
 // happens once for each.
 func (r *run) request(continues bool) source.Request {
+	followed := continues && r.task.source.Follows
 	want := source.Request{
 		Columns: slices.Clone(r.Columns), New: r.New, Key: r.Into.Key,
-		Quarantine: r.Quarantine != nil, Changes: r.Changes != nil, Continues: continues,
+		Quarantine: r.Quarantine != nil && !followed, Changes: r.Changes != nil, Continues: continues,
 	}
 	if r.applied != nil {
 		want.Readings = r.applied.Readings
@@ -42,10 +43,17 @@ func (r *run) request(continues bool) source.Request {
 			want.Columns = append(want.Columns, c)
 		}
 	}
+	if followed {
+		want.Columns = append(want.Columns, followControls...)
+	}
 	return want
 }
 
 // stored returns those of a delivery's columns that go into the table.
 func (r *run) stored(delivered schema.Schema) schema.Schema {
-	return delivered.Without(sqltext.Map(r.Changes.controls(), func(c source.Column) string { return c.Field.Name })...)
+	controls := r.Changes.controls()
+	if r.task.source.Follows {
+		controls = followControls
+	}
+	return delivered.Without(sqltext.Map(controls, func(c source.Column) string { return c.Field.Name })...)
 }

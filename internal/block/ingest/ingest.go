@@ -62,6 +62,9 @@ func New(c Config) (step.Task, error) {
 		}
 		declared = append(declared, column.Field)
 	}
+	if spec.Follows && (c.Changes != nil || c.Newest) {
+		return nil, errors.New("its source has Log or Cursor, so it cannot have Changes or Newest")
+	}
 	if c.Quarantine != nil && c.Into.Slice.Column != "" {
 		return nil, errors.New("rows that do not fit belong to no Slice, so it cannot have a Quarantine: ingest into a table of its own first")
 	}
@@ -70,6 +73,9 @@ func New(c Config) (step.Task, error) {
 
 func (t *task) Spec() step.Spec {
 	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot, Probe: t.probe, Goal: step.Fixed(t.goal)}
+	if t.source.Database {
+		spec.Reader, spec.Log = t.asReader, t.source.Log
+	}
 	if t.Quarantine != nil {
 		spec.Writes = append(spec.Writes, *t.Quarantine)
 	}
@@ -109,7 +115,7 @@ type run struct {
 }
 
 func (t *task) newRun(env *step.Env) *run {
-	return &run{task: t, env: env, source: source.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv}}
+	return &run{task: t, env: env, source: source.Env{Root: env.Source, Scratch: env.Scratch, Getenv: env.Getenv, Moment: env.Moment}}
 }
 
 // find reads the outputs' positions. That comes before the source is listed: a run that was slow to
@@ -178,6 +184,11 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 		return err
 	}
 	defer r.record()
+	if follows, err := r.follows(ctx); err != nil {
+		return err
+	} else if follows {
+		return r.follow(ctx)
+	}
 	if !t.unlisted && env.Preview == nil || r.out.Action != position.Skip {
 		if err := r.look(ctx); err != nil {
 			return err
@@ -205,6 +216,10 @@ func (t *task) Run(ctx context.Context, env *step.Env) (err error) {
 	if loaded.pending != nil {
 		return r.commit(ctx, loaded)
 	}
+	return r.confirm(ctx)
+}
+
+func (r *run) confirm(ctx context.Context) error {
 	for _, out := range r.outputs() {
 		if err := out.Confirm(ctx); err != nil {
 			return err
@@ -284,7 +299,7 @@ func (r *run) commit(ctx context.Context, l load) error {
 	if l.staged.Rows == 0 && l.staged.UnfitRows == 0 && r.Changes == nil {
 		cause = fmt.Sprintf("the delivery (%s) has no rows and", r.offered.Objects[0].Name)
 	}
-	if err := r.out.Check(step.Guard{MaxLoss: r.MaxLoss, MayStayEmpty: r.Changes != nil, Cause: cause}, l.pending); err != nil {
+	if err := r.out.Check(step.Guard{MaxLoss: r.MaxLoss, MayStayEmpty: r.Changes != nil || r.task.source.Follows, Cause: cause}, l.pending); err != nil {
 		return err
 	}
 	for _, out := range r.outputs() {

@@ -23,6 +23,9 @@ func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Sche
 	if t.Changes != nil {
 		p.Strategy, p.Reason = changesStrategy, "each new change file is applied once"
 	}
+	if t.source.Follows {
+		p.Strategy, p.Reason = changesStrategy, "the rows that were written since the last run are read from the database"
+	}
 	r, err := t.find(ctx, env)
 	if err != nil {
 		return p, err
@@ -68,17 +71,19 @@ func (t *task) Plan(ctx context.Context, env *step.Env, _ map[string]schema.Sche
 
 func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]step.Finding, error) {
 	var staged *source.Staged
-	var digest int64
+	var digest, later int64
 	r := t.newRun(env)
 	main, err := env.VerifyTable(ctx, t.goal(t.Into), tolerance, func(ctx context.Context, _ *step.Env, out *step.Output) (*table.Writer, string, error) {
 		r.out = out
-		if err := r.recall(ctx); err != nil {
-			return nil, "", err
+		l, w, rows, changes, err := r.again(ctx)
+		if later = changes; err == nil && later == 0 {
+			staged, digest = &l.staged, out.Stored.Delivery.Digest
 		}
-		l, w, rows, err := r.dataset(ctx)
-		staged, digest = &l.staged, out.Stored.Delivery.Digest
 		return w, rows, err
 	})
+	if later > 0 && main.Reason == "" {
+		main.Reason = fmt.Sprintf("without the rows of %s since the last run", english.Plural(int(later), "change", ""))
+	}
 	if err != nil || t.Quarantine == nil {
 		return []step.Finding{main}, err
 	}
@@ -94,6 +99,24 @@ func (t *task) Verify(ctx context.Context, env *step.Env, tolerance float64) ([]
 		return w, rows, err
 	})
 	return []step.Finding{main, unfit}, err
+}
+
+// again is dataset for the delivery that the table holds. later is as for expected.
+func (r *run) again(ctx context.Context) (l load, w *table.Writer, rows string, later int64, err error) {
+	follows, err := r.follows(ctx)
+	if follows && err == nil {
+		var reader source.Reader
+		if reader, err = r.reader(ctx); err == nil && reader.From != nil {
+			return r.expected(ctx, reader)
+		}
+	}
+	if err == nil {
+		err = r.recall(ctx)
+	}
+	if err == nil {
+		l, w, rows, err = r.dataset(ctx)
+	}
+	return l, w, rows, 0, err
 }
 
 // recall offers the very delivery that the table holds, or returns a *step.Fallback if the source no longer has it.
@@ -124,6 +147,11 @@ func (r *run) recall(ctx context.Context) error {
 }
 
 func (t *task) probe(ctx context.Context, env *step.Env) (string, error) {
+	if follows, err := t.newRun(env).follows(ctx); err != nil {
+		return "", err
+	} else if follows {
+		return t.probeFollower(ctx, env)
+	}
 	at := t.newRun(env).source
 	objects, err := t.Source.List(ctx, at)
 	if err != nil {
@@ -143,4 +171,17 @@ func (t *task) probe(ctx context.Context, env *step.Env) (string, error) {
 		}
 	}
 	return fmt.Sprintf("%s has %s, %s", t.source.Label, english.Plural(len(objects), "object", ""), humanize.Bytes(size)), nil
+}
+
+func (t *task) probeFollower(ctx context.Context, env *step.Env) (string, error) {
+	env.Planning = true
+	r, err := t.find(ctx, env)
+	if err != nil {
+		return "", err
+	}
+	reader, err := r.ownReader(ctx)
+	if err != nil {
+		return "", err
+	}
+	return t.follower().Check(ctx, r.source, reader)
 }

@@ -28,6 +28,8 @@ type manifest struct {
 	// Highest holds the values of a mark, under the ordering of the block with that Definition.
 	Highest    []string `json:"highest,omitempty"`
 	Definition int64    `json:"definition,omitempty"`
+	// Mark is how far a source.Follower has been read.
+	Mark *source.Mark `json:"mark,omitempty"`
 }
 
 func (m manifest) digest() int64 {
@@ -37,6 +39,9 @@ func (m manifest) digest() int64 {
 			parts = append(parts, o.Name, fmt.Sprint(o.Size), o.Checksum)
 		}
 		parts = append(parts, "")
+	}
+	if m.Mark != nil {
+		parts = append(parts, m.Mark.LSN, m.Mark.Server, string(m.Mark.State))
 	}
 	return position.Hash(parts...)
 }
@@ -49,17 +54,26 @@ func (r *run) manifestName(digest int64) string {
 	return lake.ManifestName(r.Into.Name, digest)
 }
 
+// loadApplied reads the manifest that the table's position names, if it is there.
+func (r *run) loadApplied(ctx context.Context) error {
+	if r.out.Stored == nil {
+		return nil
+	}
+	applied, generation, err := lake.Load[manifest](ctx, r.env.Folder, r.manifestName(r.out.Stored.Delivery.Digest))
+	if err == nil && generation != store.Absent {
+		r.applied, r.source.Previous = &applied, slices.Concat(applied.Objects, applied.Skipped)
+	}
+	return err
+}
+
 // list finds the delivery on offer.
 func (r *run) list(ctx context.Context) error {
+	if err := r.loadApplied(ctx); err != nil {
+		return err
+	}
 	var skipped []source.Object
-	if stored := r.out.Stored; stored != nil {
-		applied, generation, err := lake.Load[manifest](ctx, r.env.Folder, r.manifestName(stored.Delivery.Digest))
-		if err != nil {
-			return err
-		}
-		if generation != store.Absent {
-			r.applied, skipped, r.source.Previous = &applied, applied.Skipped, slices.Concat(applied.Objects, applied.Skipped)
-		}
+	if r.applied != nil {
+		skipped = r.applied.Skipped
 	}
 	objects, err := r.Source.List(ctx, r.source)
 	if err == nil {

@@ -2,19 +2,15 @@ package ingest
 
 import (
 	"cmp"
-	"context"
 	"crypto/md5" //nolint:gosec // a UUID of version 3 is defined by it
 	"encoding/base64"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
 
-	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
-	"github.com/atlas/atlas/internal/table"
 )
 
 // A database's log may leave out a large value that an update did not change. The change then has a placeholder there.
@@ -69,52 +65,4 @@ func (r *run) findPlaceholders(q *questions, batch *changeBatch) {
 			})
 		}
 	}
-}
-
-// filled returns the live changes with each placeholder replaced by its key's value before. w is nil unless that may be in the table.
-func (r *run) filled(ctx context.Context, batch changeBatch, w *table.Writer) (string, error) {
-	live, key := batch.live, r.Into.Key
-	for _, f := range batch.withPlaceholders {
-		known, err := r.earlierValues(ctx, batch, f, w)
-		if err != nil {
-			return "", err
-		}
-		items := sqltext.Map(batch.columns.Names(), func(name string) string {
-			column := sqltext.Name(name)
-			if name != f.Name {
-				return "l." + column
-			}
-			return fmt.Sprintf("CASE WHEN %s THEN r.%[2]s ELSE l.%[2]s END AS %[2]s", r.Changes.isPlaceholder(f, "l."+column), column)
-		})
-		live = fmt.Sprintf("SELECT %s FROM (%s) AS l LEFT JOIN (%s) AS r ON %s", sqltext.List(items), live, known, sqltext.SameIn("l", "r", key))
-	}
-	return live, nil
-}
-
-// earlierValues evaluates the key and the field's last value for each live change that has the placeholder there.
-func (r *run) earlierValues(ctx context.Context, batch changeBatch, f schema.Field, w *table.Writer) (string, error) {
-	key, condition := r.Into.Key, r.Changes.isPlaceholder(f, sqltext.Name(f.Name))
-	wanted := slices.Concat(key, []string{f.Name})
-	marked, err := r.env.Session.Materialize(ctx, sqltext.Project(sqltext.Where(batch.live, condition), key))
-	if err != nil {
-		return "", err
-	}
-	// A deletion ends what is known of a key.
-	telling := sqltext.Where(sqltext.Matching(batch.rows, marked.SQL, key), "NOT "+condition+" OR "+r.Changes.deletes())
-	last := sqltext.Where(aged(telling, key, r.ordering(batch.columns)), ageColumn+" = 1")
-	values := sqltext.Project(sqltext.Where(last, "NOT "+r.Changes.deletes()), wanted)
-	if w != nil {
-		stored, err := r.storedRows(ctx, w, marked.SQL)
-		if err != nil {
-			return "", err
-		}
-		values = sqltext.UnionAll(values, sqltext.NotMatching(sqltext.Project(stored, wanted), last, key))
-	}
-	known, err := r.env.Session.Materialize(ctx, values)
-	if err != nil || known.Rows == marked.Rows {
-		return known.SQL, err
-	}
-	example, err := r.example(ctx, sqltext.NotMatching(marked.SQL, known.SQL, key))
-	return "", cmp.Or(err, fault.Rejected.Errorf("table %s: the last change of (%s) leaves %s unchanged, and no earlier one gives its value: "+
-		`have the whole row delivered, or set Unchanged to "none" to store the placeholder`, r.Into.Name, example, f.Name))
 }

@@ -27,7 +27,10 @@ func (t *task) replaying(ctx context.Context, env *step.Env) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	if recorded.EarlierSources > 0 {
+	if t.source.Follows && recorded.Strategy == changesStrategy {
+		return nil, fmt.Errorf("the changes that it read from the database are %w", step.ErrGone)
+	}
+	if again.unlisted = t.source.Follows && recorded.Strategy == step.Unchanged; recorded.EarlierSources > 0 {
 		earlier, err := t.earlierObjects(ctx, env, out, recorded)
 		if err != nil {
 			return nil, err

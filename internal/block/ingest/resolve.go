@@ -20,20 +20,32 @@ type changeBatch struct {
 	// rows selects all the changes, and live the last ones that are not deletions.
 	rows, live string
 	columns    schema.Schema
+	key        []string
+	order      ordering
+	// deletes is the condition that a change is a deletion, and moves, if set, that it follows its row's deletion under another key.
+	deletes, moves string
+	// unchanged returns the condition that a change leaves a column as it was. alias is empty, or ends in a dot.
+	unchanged func(f schema.Field, alias string) string
 	// withPlaceholders lists the columns in which some change leaves the value as it was.
 	withPlaceholders schema.Schema
 }
 
 // resolve finds the superseded rows by their keys alone, so that the others stream through in their delivered order.
 func (r *run) resolve(ctx context.Context, rows string, staged source.Staged, applied mark) (changeBatch, error) {
-	batch := changeBatch{rows: rows, live: rows, columns: staged.Schema, standing: standing{highest: applied}}
+	batch := changeBatch{
+		rows: rows, live: rows, columns: staged.Schema, standing: standing{highest: applied}, key: r.Into.Key, deletes: r.Changes.deletes(),
+		unchanged: func(f schema.Field, alias string) string {
+			return r.Changes.isPlaceholder(f, alias+sqltext.Name(f.Name))
+		},
+	}
 	if staged.Rows == 0 {
 		return batch, nil
 	}
-	session, key, order := r.env.Session, r.Into.Key, r.ordering(staged.Schema)
-	findRepeated := table.Ahead(r.env.Workspace, staged.Rows, func() (engine.Relation, error) { return engine.Repeated(ctx, session, rows, key) })
+	session := r.env.Session
+	batch.order = r.ordering(staged.Schema)
+	findRepeated := table.Ahead(r.env.Workspace, staged.Rows, func() (engine.Relation, error) { return engine.Repeated(ctx, session, rows, r.Into.Key) })
 	var q questions
-	standing := r.rank(ctx, &q, rows, order, applied)
+	standing := r.rank(ctx, &q, rows, batch.order, applied)
 	r.checkMarkers(ctx, &q, rows)
 	r.findPlaceholders(&q, &batch)
 	if err := q.answer(ctx, session, rows); err != nil {
@@ -41,21 +53,24 @@ func (r *run) resolve(ctx context.Context, rows string, staged source.Staged, ap
 	}
 	batch.standing = *standing
 	repeated, err := findRepeated()
-	if err != nil {
-		return batch, err
+	if err == nil {
+		err = r.findLive(ctx, &batch, repeated)
 	}
-	if repeated.Rows > 0 {
-		superseded, err := session.Materialize(ctx, sqltext.Project(
-			sqltext.Where(aged(sqltext.Matching(rows, repeated.SQL, key), key, order), ageColumn+" > 1"), []string{engine.RowID}))
+	return batch, err
+}
+
+// findLive sets batch.live, given the keys that have several changes.
+func (r *run) findLive(ctx context.Context, batch *changeBatch, repeated engine.Relation) error {
+	if batch.live = batch.rows; repeated.Rows > 0 {
+		superseded, err := r.env.Session.Materialize(ctx, sqltext.Project(
+			sqltext.Where(aged(sqltext.Matching(batch.rows, repeated.SQL, batch.key), batch.key, batch.order), ageColumn+" > 1"), []string{engine.RowID}))
 		if err != nil {
-			return batch, err
+			return err
 		}
-		batch.live = sqltext.NotMatching(rows, superseded.SQL, []string{engine.RowID})
+		batch.live = sqltext.NotMatching(batch.rows, superseded.SQL, []string{engine.RowID})
 	}
-	if r.Changes.DeleteColumn != "" {
-		batch.live = sqltext.Where(batch.live, "NOT "+r.Changes.deletes())
-	}
-	return batch, nil
+	batch.live = sqltext.Where(batch.live, "NOT "+batch.deletes)
+	return nil
 }
 
 const ageColumn = schema.Reserved + "age"
@@ -128,7 +143,10 @@ func (r *run) checkMarkers(ctx context.Context, q *questions, rows string) {
 
 // example shows the key, and any other columns, of one of the rows. It returns "" if there is none.
 func (r *run) example(ctx context.Context, rows string, others ...string) (string, error) {
-	names := slices.Concat(r.Into.Key, others)
+	return r.exampleOf(ctx, rows, slices.Concat(r.Into.Key, others))
+}
+
+func (r *run) exampleOf(ctx context.Context, rows string, names []string) (string, error) {
 	found, err := engine.Sample(ctx, r.env.Session, sqltext.Project(rows, names), 1)
 	if len(found) == 0 {
 		return "", err

@@ -113,7 +113,7 @@ func (r *run) tryParquet(ctx context.Context, staged source.Staged) error {
 // rowsOf returns a query for the staged files and those left to the cluster. A file's id is its place in the delivery.
 func (r *run) rowsOf(ctx context.Context, staged source.Staged) (string, error) {
 	scan := engine.Plain(staged.Schema, staged.Files...)
-	scan.RowIDs = r.Changes != nil
+	scan.RowIDs = len(r.stored(staged.Schema)) < len(staged.Schema)
 	direct := map[int]plain.File{}
 	for _, d := range staged.Direct {
 		direct[d.Place] = d

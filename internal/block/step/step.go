@@ -13,6 +13,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -67,6 +68,10 @@ type Spec struct {
 	Incremental bool
 	// Goal returns that of one of Writes, given the inputs in the order of Reads. It is nil for a block without outputs.
 	Goal GoalOf
+	// Reader is nil unless the block reads a database. It says where the block stands there, from the lake alone.
+	Reader func(ctx context.Context, env *Env) (source.Reader, error)
+	// Log is set if it reads through a replication slot.
+	Log bool
 	// Probe is nil unless the block depends on something outside the lake. It reaches that as a run would, changes
 	// nothing, and says in a few words what it found. The Env has no inputs. An error holds its remedy.
 	Probe func(ctx context.Context, env *Env) (string, error)
@@ -110,6 +115,8 @@ type Env struct {
 	Options schedule.Options
 	// Marks is nil outside a run.
 	Marks *schedule.Marks
+	// Moment is the state in which the block must read its database.
+	Moment schedule.Moment
 	// Source is the root that source paths are relative to.
 	Source string
 	// Sample is set if that holds the pipeline's built-in sample.

@@ -20,6 +20,8 @@ const (
 	Sources
 	// Everything gives it all.
 	Everything
+	// Slots gives it those of the blocks that read a log.
+	Slots
 )
 
 // Line is a command line, without the program, the lake and the source.
@@ -121,7 +123,9 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 		if err != nil {
 			return Exit{}, err
 		}
-		p.Secrets = s.held(secretsOf(graph, func(n schedule.Node) bool { return c.Reach == Everything || n.Kind != Replicate }))
+		p.Secrets = s.held(secretsOf(graph, func(n schedule.Node) bool {
+			return c.Reach == Everything || c.Reach == Sources && n.Kind != Replicate || n.Log
+		}))
 	}
 	if c.Spark {
 		p.Secrets = append(p.Secrets, s.held([]string{schedule.TokenVariable})...)

@@ -86,6 +86,9 @@ type Exit struct {
 type Host interface {
 	// Run returns an error only if the process did not get to exit by itself.
 	Run(ctx context.Context, p Process) (Exit, error)
+	// Serve starts a process that listens at the address in schedule.ListenVariable, and returns a URL once it does.
+	// The process goes on until stop is called. It gets no Stdin.
+	Serve(ctx context.Context, p Process) (url string, stop func(), _ error)
 }
 
 // Failure is a command or a run that failed.

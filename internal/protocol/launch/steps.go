@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -86,6 +87,39 @@ func (e *executor) step(ctx context.Context, request schedule.Request) (schedule
 	return response, nil
 }
 
+// Hold implements schedule.Holder.
+func (e *executor) Hold(ctx context.Context, request schedule.Request) (response schedule.Response, release func(), _ error) {
+	p, err := e.process(request)
+	if err != nil {
+		return response, nil, err
+	}
+	p.Args, p.Stdin = append(p.Args, p.Stdin), ""
+	url, release, err := e.config.Host.Serve(ctx, p)
+	if err != nil {
+		return response, nil, fmt.Errorf("%s: %w", p.Title, err)
+	}
+	if response, err = ask(ctx, url); err != nil {
+		release()
+		return response, nil, fmt.Errorf("%s gave no response: %w", p.Title, err)
+	}
+	return response, release, nil
+}
+
+func ask(ctx context.Context, url string) (response schedule.Response, _ error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return response, err
+	}
+	// The process is on the host's own network, which no proxy reaches.
+	reply, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return response, err
+	}
+	defer reply.Body.Close()
+	err = json.NewDecoder(reply.Body).Decode(&response)
+	return response, err
+}
+
 // process gives a step the secrets, the credentials and the source only if it uses them.
 func (e *executor) process(request schedule.Request) (Process, error) {
 	stdin, err := json.Marshal(request)
@@ -100,9 +134,12 @@ func (e *executor) process(request schedule.Request) (Process, error) {
 	for _, owner := range e.pipelines.Pipelines {
 		for _, n := range owner.Blocks {
 			own := owner.Name == request.Pipeline
+			if own && reachesDatabase(request, owner, n) {
+				p.Secrets, p.Google = append(p.Secrets, e.held(n.Secrets)...), p.Google || n.Google
+			}
 			switch {
 			case request.Step == schedule.Block && own && n.ID == request.Block:
-				p.Title, p.Secrets = n.Kind+" "+n.ID, e.held(n.Secrets)
+				p.Title, p.Secrets = n.Kind+" "+n.ID, append(p.Secrets, e.held(n.Secrets)...)
 				p.Google = p.Google || n.Google
 			case request.Step == schedule.Begin && (own || slices.Contains(request.Later, owner.Name)):
 				// It looks for the sources. A probe also lists them, and asks each target for its position.
@@ -120,6 +157,18 @@ func (e *executor) process(request schedule.Request) (Process, error) {
 		}
 	}
 	return p, nil
+}
+
+// reachesDatabase reports whether a step goes to a block's database on its behalf: for the run's moment, or to move the slot.
+func reachesDatabase(request schedule.Request, p schedule.Pipeline, n schedule.Node) bool {
+	switch request.Step {
+	case schedule.Begin, schedule.Hold:
+		return n.Database && len(p.Databases()) > 1
+	case schedule.Finish:
+		return n.Log
+	default:
+		return n.Log && request.Run == nil && slices.ContainsFunc(p.Blocks, func(b schedule.Node) bool { return b.ID == request.Block && b.Log })
+	}
 }
 
 func (s *Session) placed(o schedule.Options) schedule.Options {

@@ -40,6 +40,9 @@ type Node struct {
 	UsesSource bool `json:"uses_source,omitempty"`
 	// Google is set if the block needs Google credentials wherever the lake and the source are.
 	Google bool `json:"google,omitempty"`
+	// Database is set if the block reads one, and Log if it does so through a replication slot.
+	Database bool `json:"database,omitempty"`
+	Log      bool `json:"log,omitempty"`
 }
 
 // Reads lists, in order, the tables that the pipeline's blocks read. Each has a bookmark.

@@ -75,16 +75,18 @@ func (o Options) WaitTime() (time.Duration, error) {
 	return d, nil
 }
 
-// Step is one of the three things that a run consists of.
+// Step is one of the things that a run consists of.
 type Step string
 
 // A run is one Begin, a Block for each block, and one Finish.
 const (
 	// Begin takes the lease, starts the run's record, reads the bookmarks and pins the pipeline's inputs.
 	Begin Step = "begin"
+	// Hold comes next if the blocks that read a database need a snapshot of it, and lasts until they have ended.
+	Hold Step = "hold"
 	// Block runs one block.
 	Block Step = "block"
-	// Finish writes the bookmarks if every block succeeded, completes the record and releases the lease.
+	// Finish writes the bookmarks if every block succeeded, moves the replication slots, completes the record and releases the lease.
 	Finish Step = "finish"
 )
 
@@ -115,6 +117,8 @@ type Response struct {
 	Idle []Result `json:"idle,omitempty"`
 	// Later answers a probe, for as many of the later pipelines as it began.
 	Later []Response `json:"later,omitempty"`
+	// Moments answer Hold.
+	Moments map[string]Moment `json:"moments,omitempty"`
 	// Refs and Result answer Block. Refs are the tables that the block writes, changed or not.
 	Refs   []pipeline.Ref `json:"refs,omitempty"`
 	Result *Result        `json:"result,omitempty"`
@@ -133,6 +137,8 @@ type Run struct {
 	RecordGeneration string `json:"record_generation,omitempty"`
 	// Lease is nil if the run took none.
 	Lease *Lease `json:"lease,omitempty"`
+	// Moments has one for each block that reads a database, if there are several. It is from Begin or from Hold.
+	Moments map[string]Moment `json:"moments,omitempty"`
 }
 
 // Lease is a run's lease as Begin took it. Each block renews it while it runs.

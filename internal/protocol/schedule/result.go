@@ -106,6 +106,8 @@ type Result struct {
 	SkippedFiles []Object `json:"skipped_files,omitempty"`
 	// EarlierSources counts the objects that come before Sources and are not listed: the table held them already.
 	EarlierSources int `json:"earlier_sources,omitempty"`
+	// Log says how far a database's log has been read.
+	Log *Reached `json:"log,omitempty"`
 	// Target says where a replica is.
 	Target string  `json:"target,omitempty"`
 	Checks []Check `json:"checks,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
@@ -215,8 +216,10 @@ func (w walker) blocks(ctx context.Context, run *Run) []Result {
 		index  int
 		result Result
 	}
+	release := sync.OnceFunc(w.hold(ctx, run))
+	defer release()
 	endings := make(chan ending)
-	running := 0
+	running, reading := 0, len(w.Databases())
 	for {
 		for i, n := range w.Blocks {
 			inputs, ready := pinned(refs, n.Reads)
@@ -233,6 +236,11 @@ func (w walker) blocks(ctx context.Context, run *Run) []Result {
 		}
 		e := <-endings
 		running--
+		if w.Blocks[e.index].Database {
+			if reading--; reading == 0 {
+				release()
+			}
+		}
 		results[e.index] = e.result
 		w.observer.Ended(e.result)
 		if e.result.Status == Succeeded {

@@ -33,6 +33,8 @@ type PipelineStatus struct {
 	// Lease is that of the run in progress.
 	Lease *lake.Lease     `json:"lease"`
 	Pause *schedule.Pause `json:"pause"`
+	// Slots are the replication slots that it has.
+	Slots []SlotStatus `json:"slots,omitempty"`
 	// Overdue is set by CheckAge.
 	Overdue bool `json:"overdue"`
 }
@@ -128,7 +130,8 @@ func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (Pi
 		}
 		status.Inputs = append(status.Inputs, in)
 	}
-	return status, nil
+	status.Slots, err = slotStatuses(ctx, r, r.Pipelines[p.Name])
+	return status, err
 }
 
 func inputStatus(ctx context.Context, r *run.Runner, table string, marks map[string]schedule.Bookmark) (InputStatus, error) {

@@ -97,6 +97,15 @@ func match(h Header, columns []*column) []int {
 	return feeds
 }
 
+// Places returns, for each delivered name, the position of the requested column that it feeds, or -1.
+func Places(names []string, want source.Request) []int {
+	var h Header
+	for _, name := range names {
+		h.Columns = append(h.Columns, schema.Field{Name: name})
+	}
+	return match(h, newPlan(want).columns)
+}
+
 // checkNames refuses names that are equal but for case, unless both are ignored, or the request has each in its exact spelling.
 func (p *plan) checkNames(t *table, feeds []int) error {
 	ignored := func(i int) bool { return feeds[i] < 0 && p.want.New == source.IgnoreNew }

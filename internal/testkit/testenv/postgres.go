@@ -23,11 +23,10 @@ import (
 )
 
 // keeper runs a server until its own input ends, which it does when the test process does, however that dies.
-// Its arguments are the folder of the programs, the folder to work in, and the port.
+// Its arguments are the folder of the programs, the folder to work in, and the server's options.
 const keeper = `
 "$1/initdb" -D "$2/data" -U atlas -A scram-sha-256 --pwfile "$2/password" -E UTF8 --locale C --no-sync &&
-	"$1/pg_ctl" -D "$2/data" -w start -o "-p $3 -h 127.0.0.1 -F -c unix_socket_directories= \
-		-c full_page_writes=off -c shared_buffers=32MB -c max_connections=200 -c max_wal_size=128MB" ||
+	"$1/pg_ctl" -D "$2/data" -w start -o "$3" ||
 	touch "$2/failed"
 read -r _
 "$1/pg_ctl" -D "$2/data" -w stop -m immediate
@@ -36,40 +35,89 @@ rm -rf "$2"
 
 var errNoPostgres = errors.New("PostgreSQL is not installed (on Debian: apt-get install postgresql)")
 
-type postgresServer struct {
+const serverOptions = "-h 127.0.0.1 -F -c unix_socket_directories= -c full_page_writes=off -c shared_buffers=32MB -c max_connections=200 -c max_wal_size=128MB"
+
+// Server is a PostgreSQL server that belongs to the test process.
+type Server struct {
 	// root is the server's URL without a database.
 	root string
 	// leash is the keeper's input. It is held so that no finalizer closes it.
-	leash io.Closer
+	leash             io.Closer
+	bin, dir, options string
+	owner             *syscall.Credential
 }
 
-var sharedPostgres = sync.OnceValues(func() (server *postgresServer, err error) {
+func launchPostgres(settings ...string) (server *Server, err error) {
 	bin, ok := postgresPrograms()
 	if !ok {
 		return nil, errNoPostgres
 	}
 	for range 3 { // Another process can take the port between its choice and its use.
-		if server, err = startPostgres(bin); err == nil {
+		if server, err = startPostgres(bin, settings); err == nil {
 			break
 		}
 	}
 	return server, err
-})
+}
 
-// Postgres returns the URL, with a password, of a new database on a server that belongs to the test process.
-func Postgres(tb testing.TB) string {
+var (
+	sharedPostgres = sync.OnceValues(func() (*Server, error) { return launchPostgres() })
+	// Making a slot waits for the transactions in all of a server's databases, so these are kept apart from the others.
+	logicalPostgres = sync.OnceValues(func() (*Server, error) {
+		return launchPostgres("wal_level=logical", "max_replication_slots=200", "max_wal_senders=100", "wal_writer_delay=10ms")
+	})
+)
+
+func started(tb testing.TB, launch func() (*Server, error)) *Server {
 	tb.Helper()
-	server, err := sharedPostgres()
+	server, err := launch()
 	if errors.Is(err, errNoPostgres) {
 		Missing(tb, err.Error())
 	} else if err != nil {
 		tb.Fatalf("starting PostgreSQL: %v", err)
 	}
+	return server
+}
+
+// Postgres returns the URL, with a password, of a new database on a server that the tests share.
+func Postgres(tb testing.TB) string {
+	tb.Helper()
+	return started(tb, sharedPostgres).Database(tb)
+}
+
+// LogicalPostgres is Postgres on a server that gives its log.
+func LogicalPostgres(tb testing.TB) string {
+	tb.Helper()
+	return started(tb, logicalPostgres).Database(tb)
+}
+
+// OwnPostgres starts a server for one test, with settings such as "wal_level=logical".
+func OwnPostgres(tb testing.TB, settings ...string) *Server {
+	tb.Helper()
+	server := started(tb, func() (*Server, error) { return launchPostgres(settings...) })
+	tb.Cleanup(func() { _ = server.leash.Close() })
+	return server
+}
+
+// Database returns the URL of a new one.
+func (s *Server) Database(tb testing.TB) string {
+	tb.Helper()
 	name := "test_" + strings.ToLower(rand.Text()[:12])
-	if _, err := execute(server.url("postgres"), "CREATE DATABASE "+name); err != nil {
+	if _, err := execute(s.url("postgres"), "CREATE DATABASE "+name); err != nil {
 		tb.Fatalf("creating a database: %v", err)
 	}
-	return server.url(name)
+	return s.url(name)
+}
+
+// Restart stops the server, runs a shell script in the folder that holds its folder "data", and starts it again.
+func (s *Server) Restart(tb testing.TB, script string) {
+	tb.Helper()
+	cmd := exec.Command("/bin/sh", "-ec", `"$1/pg_ctl" -D data -w stop -m fast; `+script+`
+		"$1/pg_ctl" -D "$PWD/data" -l restarted -w start -o "$2"`, "restart", s.bin, s.options)
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Setsid: true, Credential: s.owner}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("restarting PostgreSQL: %v: %s", err, output)
+	}
 }
 
 // PostGIS is Postgres, with the extension postgis created in the database.
@@ -86,7 +134,7 @@ func PostGIS(tb testing.TB) string {
 	return url
 }
 
-func (s *postgresServer) url(database string) string {
+func (s *Server) url(database string) string {
 	return s.root + "/" + database + "?sslmode=disable"
 }
 
@@ -111,7 +159,7 @@ func postgresPrograms() (string, bool) {
 	return filepath.Dir(path), err == nil
 }
 
-func startPostgres(bin string) (_ *postgresServer, err error) {
+func startPostgres(bin string, settings []string) (_ *Server, err error) {
 	owner, err := serverOwner()
 	if err != nil {
 		return nil, err
@@ -130,7 +178,8 @@ func startPostgres(bin string) (_ *postgresServer, err error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	defer log.Close()
-	cmd := exec.Command("/bin/sh", "-c", keeper, "keeper", bin, dir, port)
+	options := strings.Join(append([]string{"-p " + port + " " + serverOptions}, settings...), " -c ")
+	cmd := exec.Command("/bin/sh", "-c", keeper, "keeper", bin, dir, options)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	// In a session of its own, the keeper outlives a Ctrl-C and cleans up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: owner}
@@ -141,7 +190,7 @@ func startPostgres(bin string) (_ *postgresServer, err error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	server := &postgresServer{root: "postgres://atlas:" + password + "@127.0.0.1:" + port, leash: leash}
+	server := &Server{root: "postgres://atlas:" + password + "@127.0.0.1:" + port, leash: leash, bin: bin, dir: dir, options: options, owner: owner}
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		// Only the server's own word shows that the port is its own.
 		if pid, _ := os.ReadFile(filepath.Join(dir, "data", "postmaster.pid")); strings.Contains(string(pid), "\nready") &&
