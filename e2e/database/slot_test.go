@@ -95,7 +95,7 @@ func TestTakeoverHandsTheSlotToAMovedLake(t *testing.T) {
 	// The old lake cannot move that slot, and starts anew.
 	moved := f.slots()
 	f.URI = old
-	f.after(changeBoth, "below the slot")
+	f.after(changeBoth, "is missing")
 	assert.Contains(t, f.slots(), moved)
 }
 
@@ -161,7 +161,7 @@ func TestAGapLeadsToASnapshot(t *testing.T) {
 	})
 	assert.Empty(t, f.slots())
 	assert.Equal(t, "missing", f.status()[0].State)
-	f.after(changeBoth, "below the slot")
+	f.after(changeBoth, "is missing")
 	f.after(changeBoth, changes)
 
 	f.Use(wholeOf("t", "id"))
@@ -186,8 +186,23 @@ func TestARestoredServerOrALostSlotLeadsToASnapshot(t *testing.T) {
 		f.exec("CHECKPOINT")
 	}
 	assert.Equal(t, "lost", f.status()[0].State)
-	f.after("", "below the slot")
+	f.after("", "is lost")
 	f.after("UPDATE t SET v = 'on again'", changes)
+}
+
+// The same commands give a new server the same ids and positions.
+func TestAServerThatWasSetUpAgainLeadsToASnapshot(t *testing.T) {
+	t.Parallel()
+	fresh := func(statements string) *followed {
+		return followAt(t, testenv.OwnPostgres(t, "wal_level=logical").Database(t), statements, logOf("t", "id"), logOf("u", "id"))
+	}
+	first := fresh(two)
+	first.Lake.Run()
+	f := fresh(strings.Replace(two, "'a'", "'z'", 1))
+	f.URI = first.URI
+	f.Must(schedule.Options{Select: []string{"t"}})
+	f.Lake.Run()
+	f.matches()
 }
 
 // An administrator follows the statements in the message, and nothing else.

@@ -70,13 +70,13 @@ func TestWhatFollowingCosts(t *testing.T) {
 		cmd.Env = []string{childOrders + "=" + how, "DB=" + url, "ATLAS_SCRATCH=" + dir, "ATLAS_CACHE=" + dir}
 		return measure(t, cmd, want)
 	}
-	// It reads the same changes from a slot of its own, and only counts on the server to send them.
-	recvlogical := func() cost {
+	// It takes the same changes from a slot of its own, and discards them.
+	recvlogical := func() time.Duration {
 		var end, publication string
 		sql("SELECT txid_current()")
 		require.NoError(t, db.QueryRow(t.Context(), "SELECT pg_current_wal_lsn()::text, pubname FROM pg_publication").Scan(&end, &publication))
 		return measure(t, exec.CommandContext(t.Context(), "pg_recvlogical", "-d", url, "-S", "peer", "--start", "--no-loop", "--endpos", end,
-			"-o", "proto_version=1", "-o", "publication_names="+publication, "-f", os.DevNull, "--fsync-interval", "0"), "")
+			"-o", "proto_version=1", "-o", "publication_names="+publication, "-f", os.DevNull, "--fsync-interval", "0"), "").time.Round(time.Millisecond)
 	}
 	const insert = `INSERT INTO orders SELECT id, (random() * 1e6)::int, (ARRAY['new', 'paid', 'shipped'])[1 + id %% 3], 1 + id %% 9, (random() * 1000)::numeric(10, 2),
 		'2024-01-01'::timestamptz + id * interval '1 s', md5(id::text) FROM generate_series(%d, %d) id`

@@ -110,13 +110,13 @@ func TestParquetOfOtherWritersReadsAlike(t *testing.T) {
 		Columns: []source.Column{{Name: "id", Type: "BIGINT"}, {Name: "millis", Type: "TIMESTAMPTZ"}, {Name: "old", Type: "TIMESTAMPTZ"}},
 	})
 	spark := duck.Twin()
-	// Spark 2 counts this Julian day in another calendar.
-	year1000 := deprecated.Int96{1000, 0, 2086303}
+	// Spark 2 counts the first of these Julian days in another calendar.
+	year1000, year2000 := deprecated.Int96{1000, 0, 2086303}, deprecated.Int96{0, 0, 2451545}
 	by := func(version string) parquet.WriterOption {
 		return parquet.KeyValueMetadata("org.apache.spark.version", version)
 	}
 	duck.Deliver("new.parquet", parquetWith(t, []moments{{ID: 1, Millis: -1, Old: year1000}}, by("3.5.0")))
-	duck.Deliver("old.parquet", parquetWith(t, []moments{{ID: 2, Old: year1000}}, by("2.4.8")))
+	duck.Deliver("old.parquet", parquetWith(t, []moments{{ID: 2, Old: year2000}}, by("2.4.8")))
 	duck.Deliver("other.parquet", parquetWith(t, []moments{{ID: 3, Old: year1000}}))
 	duck.Run()
 	notes := strings.Join(spark.Must(on(address)).Block("t").Notes, "\n")
@@ -126,11 +126,16 @@ func TestParquetOfOtherWritersReadsAlike(t *testing.T) {
 	assert.Contains(t, notes, "other.parquet was read by Atlas")
 	assert.Equal(t, 2, strings.Count(notes, "read by Atlas"))
 
-	duck.Deliver("new.parquet", parquetWith(t, []moments{{ID: 1, Millis: 1 << 50, Old: year1000}}, by("3.5.0")))
-	_, refusal := duck.Try(on())
-	require.Error(t, refusal)
-	_, err := spark.Try(on(address))
-	assert.EqualError(t, err, refusal.Error())
+	for name, content := range map[string]string{
+		"far off":         parquetWith(t, []moments{{ID: 4, Millis: 1 << 50, Old: year1000}}, by("3.5.0")),
+		"legacy calendar": parquetWith(t, []moments{{ID: 4, Old: year1000}}, by("2.4.8")),
+	} {
+		duck.Deliver("new.parquet", content)
+		_, refusal := duck.Try(on())
+		require.Error(t, refusal, name)
+		_, err := spark.Try(on(address))
+		assert.EqualError(t, err, refusal.Error())
+	}
 }
 
 // In full, the file is larger than the 128 MiB at which Spark divides one among tasks.

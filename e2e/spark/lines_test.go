@@ -168,9 +168,9 @@ func TestTextFilesReadAlike(t *testing.T) {
 	add(plain, "f.csv.gz", "VARCHAR", gzipped(t, csvOf("a"))+gzipped(t, "y,b\n"))
 	add(staged, "f.csv", "VARCHAR",
 		csvOf("\"two\nlines\""), csvOf(`"a"b`), csvOf(`"open`), csvOf("a,b"), csvOf("a")+"x", csvOf("a")+`"w",v`+"\n", csvOf("a")+"\ufeffw,v\n",
-		csvOf("Zo\xeb"), csvOf("a\x1a"), csvOf("1")+"Total,1\n", "Title\n\n"+csvOf("a"), "sep=,\n"+csvOf("a"), "", gzipped(t, csvOf("a")),
+		csvOf("Zo\xeb"), csvOf("a\x1a"), csvOf("1")+"Total,1\n", csvOf("1")+"\nProvisional,\n", "Title\n\n"+csvOf("a"), "sep=,\n"+csvOf("a"), "", gzipped(t, csvOf("a")),
 		csvOf(slices.Repeat([]string{"a"}, 200)...)+"x,\"a\"b\n")
-	add(plain, "f.csv", "INTEGER", csvOf("-2147483648", "2147483647", "007", "12.00", "-0", ""))
+	add(plain, "f.csv", "INTEGER", csvOf("-2147483648", "2147483647", "007", "12.00", "", "-0"))
 	add(staged, "f.csv", "INTEGER", csvOf("1", "2147483648", "1000000000"), csvOf("12.00", "12.50", "13.00"), csvOf(`"1,234"`), csvOf("1e3"), csvOf("n/a"))
 	add(staged, "f.csv", "stored INTEGER", csvOf("100", "007"))
 	add(plain, "f.csv", "DOUBLE", csvOf("0.30000000000000004", "-0", "1e-05", "2.5E30", "123456789012345", "1.234"))
@@ -179,7 +179,7 @@ func TestTextFilesReadAlike(t *testing.T) {
 	add(staged, "f.csv", "", csvOf("0.10000000000000001", "0.30000000000000003", "0.30000000000000004"), csvOf("31/01/2024"))
 	add(staged, "f.csv", "DATE", csvOf("2023-02-28", "2023-02-29", "2023-03-01"))
 	add(plain, "f.csv", "TIMESTAMPTZ", csvOf("2024-01-31T12:00:00Z", "2024-01-31T12:00:00.123456-05:30", "2024-01-31 12:00:00+02", "2024-01-31"))
-	add(plain, "f.csv", "BOOLEAN", csvOf("1", "0", "TRUE", "no", "Y", "off", ""))
+	add(plain, "f.csv", "BOOLEAN", csvOf("1", "0", "TRUE", "no", "Y", "", "off"))
 	add(staged, "f.csv", "BOOLEAN", csvOf("0", "2"))
 	add(plain, "f.jsonl", "VARCHAR",
 		jsonOf(`"a \"b\" \\ \n \u00eb \ud83d\ude00 \u0000"`, `""`, `"\""`, `"null"`, `null`, `1.50`, `1e400`, `true`, `"}, \"v\": 1"`),

@@ -49,7 +49,7 @@ func TestMarksOfAFollowedDatabaseOpen(t *testing.T) {
 		moveLake(t, dir, l.URI, root, filepath.Dir(l.URI))
 		outcome := l.Run()
 		for _, table := range []string{"logged", "scanned"} {
-			require.Regexp(t, "^the (source|server|table's position [0-9])", outcome.Block(table).Reason)
+			require.Regexp(t, "^the (source|server|slot) ", outcome.Block(table).Reason)
 			require.Equal(t, schedule.Counts{}, outcome.Block(table).Counts)
 			pinned(t, "log "+table, storedFingerprint(t, l, table))
 		}

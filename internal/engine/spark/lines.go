@@ -26,7 +26,8 @@ const (
 // longestLine, in bytes, is well within the limits of both Atlas and Spark's JSON parser.
 const longestLine = 8 << 20
 
-// lines returns Spark SQL for the lines of files in one dialect. Its columns are id, size, bytes, kind, keys and cells.
+// lines returns Spark SQL for the lines of files in one dialect. Its columns are id, size, bytes, kind, note, keys and cells.
+// note is set for a line that could be one, if it ended the file.
 // An id is like a row id, with the file's number from ids.
 func (s *session) lines(ctx context.Context, files []plain.Lines, ids []int) (string, error) {
 	var facts perFile
@@ -60,11 +61,11 @@ func with(query, name, expression string) string {
 	return fmt.Sprintf("SELECT *, explode(array(%s)) AS %s FROM (%s) AS t", expression, name, query)
 }
 
-func finishLines(query, kind, keys, cells string, nullTexts []string) string {
+func finishLines(query, kind, note, keys, cells string, nullTexts []string) string {
 	if len(nullTexts) > 0 {
 		cells = fmt.Sprintf("transform(%s, c -> if(c IN (%s), NULL, c))", cells, sqltext.List(sqltext.Map(nullTexts, sparksql.Text)))
 	}
-	return fmt.Sprintf("SELECT id, size, octet_length(value) AS bytes, kind, keys, cells FROM (%s) AS t",
+	return fmt.Sprintf("SELECT id, size, octet_length(value) AS bytes, kind, %s AS note, keys, cells FROM (%s) AS t", note,
 		with(with(with(query, "kind", "coalesce(flaw, "+kind+")"), "keys", keys), "cells", cells))
 }
 
@@ -94,11 +95,11 @@ func delimitedLines(source string, d plain.Dialect) string {
 		kind += fmt.Sprintf(" WHEN array_compact(parsed)[0] RLIKE %s AND size(filter(parsed, c -> c RLIKE '[A-DF-Za-df-z]')) = 1 THEN 'it has a row that may be a total'",
 			sparksql.Text(`(?iu)\A(?:grand )?totals?:?\z`))
 	}
+	note := "FALSE"
 	if !d.KeepNotes {
-		kind += fmt.Sprintf(" WHEN size(array_compact(parsed)) <= %d AND array_compact(parsed)[0] RLIKE %s THEN 'it has a row that may be a note'",
-			min(2, d.Width/2), sparksql.Text(`[^-+0-9.]`))
+		note = fmt.Sprintf("size(array_compact(parsed)) <= %d AND get(array_compact(parsed), 0) RLIKE %s", min(2, d.Width/2), sparksql.Text(`[^-+0-9.]`))
 	}
-	return finishLines(query, kind+" ELSE '"+recordLine+"' END", "CAST(NULL AS ARRAY<STRING>)", "parsed", d.NullTexts)
+	return finishLines(query, kind+" ELSE '"+recordLine+"' END", note, "CAST(NULL AS ARRAY<STRING>)", "parsed", d.NullTexts)
 }
 
 const (
@@ -119,7 +120,7 @@ func jsonLines(source string, nullTexts []string) string {
 	const keys = "filter(tokens, (c, i) -> i % 2 = 0)"
 	kind := fmt.Sprintf(`CASE WHEN btrim(value, %s) = '' THEN '%s' WHEN NOT flat THEN 'it has a line that is not one object without nested values'
 		WHEN size(array_distinct(%s)) * 2 <> size(tokens) THEN 'it has a record with a key twice' ELSE '%s' END`, sparksql.Text(" \t"), blankLine, keys, recordLine)
-	return finishLines(query, kind, keys, "filter(tokens, (c, i) -> i % 2 = 1)", sqltext.Map(nullTexts, func(text string) string { return `"` + text }))
+	return finishLines(query, kind, "FALSE", keys, "filter(tokens, (c, i) -> i % 2 = 1)", sqltext.Map(nullTexts, func(text string) string { return `"` + text }))
 }
 
 // textOf is the text of a cell.

@@ -73,7 +73,7 @@ func surveyQuery(lines string, d plain.Dialect) string {
 		name, quoted = "substring(get(keys, place - 1), 2)", `startswith(cell, '"')`
 	}
 	cells := fmt.Sprintf("SELECT *, posexplode(array_prepend(if(kind = '%s', cells, array()), CAST(NULL AS STRING))) AS (place, cell) FROM (%s) AS t", recordLine, lines)
-	cells = fmt.Sprintf("SELECT id, size, bytes, kind, place, %s AS name, %s AS quoted, %s AS text FROM (%s) AS t", name, quoted, textOf("cell", d), cells)
+	cells = fmt.Sprintf("SELECT id, size, bytes, kind, note, place, %s AS name, %s AS quoted, %s AS text FROM (%s) AS t", name, quoted, textOf("cell", d), cells)
 	form := "CASE WHEN text IS NULL THEN NULL"
 	for _, f := range forms {
 		form += fmt.Sprintf(" WHEN text RLIKE %s%s THEN '%s'", sparksql.Text(`\A(?:`+f.pattern+`)\z`), f.condition, f.form)
@@ -81,9 +81,9 @@ func surveyQuery(lines string, d plain.Dialect) string {
 	cells = with(cells, "form", fmt.Sprintf("%s ELSE '%s' END", form, plain.Other))
 	spelling := fmt.Sprintf("CASE form WHEN '%s' THEN '' WHEN '%s' THEN rpad(translate(trim(TRAILING '0' FROM text), '012345678', '999999999'), length(text), '0') "+
 		"ELSE translate(lower(text), '012345678', '999999999') END", plain.Other, plain.Fraction)
-	return fmt.Sprintf(`SELECT file, kind, name, form, quoted, least, greatest, lines, size, bytes FROM (
+	return fmt.Sprintf(`SELECT file, kind, name, form, quoted, least, greatest, lines, size, bytes, ends_in_note FROM (
 		SELECT shiftright(id, %d) AS file, kind, name, form, quoted, min(text) AS least, max(text) AS greatest,
-			count(*) AS lines, max(size) AS size, sum(bytes) AS bytes, min(struct(id, place)) AS first
+			count(*) AS lines, max(size) AS size, sum(bytes) AS bytes, min(struct(id, place)) AS first, max_by(note, id) AS ends_in_note
 		FROM (%s) AS t GROUP BY 1, 2, 3, 4, 5, %s) AS t ORDER BY first LIMIT %d`, engine.RowBits, cells, spelling, mostSamples+1)
 }
 
@@ -114,6 +114,9 @@ func (s *session) tally(ctx context.Context, files []plain.Lines) ([]tally, erro
 		t, name, form := &tallies[number(0)], row[2], row[3]
 		if name == nil {
 			t.lines[*row[1]], t.size, t.bytes = number(7), number(8), t.bytes+number(9)
+			if *row[1] == recordLine && *row[10] == "true" {
+				t.lines["its last row may be a note"] = 0
+			}
 			return err
 		}
 		if _, ok := t.samples[*name]; !ok {

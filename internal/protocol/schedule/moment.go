@@ -30,6 +30,8 @@ type Moment struct {
 	Snapshot string `json:"snapshot,omitempty"`
 	// Checked, without a Snapshot, is the position from which the log was found to lead here.
 	Checked string `json:"checked,omitempty"`
+	// Gap, if set, says why the log does not lead here. A slot that has been made since would hide that.
+	Gap string `json:"gap,omitempty"`
 	// Error says why the block has no moment.
 	Error *Error `json:"error,omitempty"`
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,8 +28,8 @@ func (c *session) setup(ctx context.Context, snapshot string) (s setup, err erro
 func (c *session) logChanges(ctx context.Context, env source.Env, r source.Reader, want source.Request, probing bool) (changes source.Changes, err error) {
 	at := env.Moment
 	end, err := pglogrepl.ParseLSN(at.LSN)
-	if err != nil {
-		return changes, gap("the log does not lead to the snapshot")
+	if err != nil || at.Gap != "" {
+		return changes, &source.Gap{Reason: cmp.Or(at.Gap, "the log does not lead to the snapshot")}
 	}
 	was, err := stateOf(r.From)
 	if err != nil {

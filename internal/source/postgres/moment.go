@@ -73,15 +73,15 @@ func byDatabase(ctx context.Context, getenv func(string) string, readers []sourc
 	return found
 }
 
-// give gives a moment to the readers that have none.
+// give gives a moment to the readers that have not failed.
 func (db database) give(moments map[string]schedule.Moment, m schedule.Moment) {
 	for _, r := range db {
-		if _, has := moments[r.Block]; !has {
-			if moments[r.Block] = m; r.From != nil && m.Snapshot == "" {
-				checked := m
-				checked.Checked = r.From.LSN
-				moments[r.Block] = checked
-			}
+		own, was := m, moments[r.Block]
+		if own.Gap = was.Gap; r.From != nil && m.Snapshot == "" {
+			own.Checked = r.From.LSN
+		}
+		if was.Error == nil {
+			moments[r.Block] = own
 		}
 	}
 }
@@ -166,8 +166,10 @@ func (t *taking) admit(ctx context.Context, getenv func(string) string, r source
 		return err
 	}
 	added, err := c.continues(ctx, r, found)
-	_, broken := errors.AsType[*source.Gap](err)
-	if err != nil && !broken {
+	missing, broken := errors.AsType[*source.Gap](err)
+	if broken {
+		t.moments[r.Block] = schedule.Moment{Gap: missing.Reason}
+	} else if err != nil {
 		return err
 	}
 	if hold && !r.Passive && broken {

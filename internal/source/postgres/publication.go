@@ -43,13 +43,14 @@ type setup struct {
 
 // server is how a database is set up for logical replication.
 type server struct {
-	Level, Role               string
+	Cluster, Level, Role      string
 	Version, Slots, UsedSlots int
 	Standby, MayReplicate     bool
 }
 
 const (
-	serverQuery = `SELECT current_setting('wal_level'), quote_ident(rolname), current_setting('server_version_num')::int, pg_is_in_recovery(),
+	serverQuery = `SELECT (SELECT system_identifier::text FROM pg_control_system()),
+		current_setting('wal_level'), quote_ident(rolname), current_setting('server_version_num')::int, pg_is_in_recovery(),
 		rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles g WHERE g.rolname = 'rds_replication' AND pg_has_role(g.oid, 'USAGE')),
 		current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots)
 		FROM pg_roles WHERE rolname = session_user`
@@ -66,7 +67,7 @@ const (
 )
 
 func inspectSetup(ctx context.Context, conn *pgx.Conn, name string) (s setup, err error) {
-	if err := conn.QueryRow(ctx, serverQuery).Scan(&s.Level, &s.Role, &s.Version, &s.Standby, &s.MayReplicate, &s.Slots, &s.UsedSlots); err != nil {
+	if err := conn.QueryRow(ctx, serverQuery).Scan(&s.Cluster, &s.Level, &s.Role, &s.Version, &s.Standby, &s.MayReplicate, &s.Slots, &s.UsedSlots); err != nil {
 		return s, err
 	}
 	if s.Version < oldestVersion || s.Standby {

@@ -63,7 +63,7 @@ func (s Slot) holds(from schedule.LogPosition) (pglogrepl.LSN, error) {
 	case s.State != SlotReady:
 		return 0, gap("the slot %s is %s", s.Name, s.State)
 	case position < s.Confirmed:
-		return 0, gap("the table's position %s lies below the slot's, %s, as after a lost slot or a restored lake", position, s.Confirmed)
+		return 0, gap("the table's position %s lies below the slot's, %s, as in a restored lake", position, s.Confirmed)
 	// A server that was put back to a copy of its disk has the slot, and uses the later positions for other changes.
 	// Only a slot that was moved to the position shows that the log up to there is the one that was read.
 	case position > s.End, from.Server != s.Server && position != s.Confirmed:

@@ -22,6 +22,8 @@ type state struct {
 	Columns []column `json:"columns"`
 	Key     []string `json:"key,omitempty"`
 
+	// Cluster tells apart servers that were set up by the same commands, whose ids and positions are alike.
+	Cluster     string `json:"cluster,omitempty"`
 	Publication string `json:"publication,omitempty"`
 	Published   string `json:"published,omitempty"`
 
@@ -55,13 +57,15 @@ func (t table) state(key []string) state {
 func (s setup) state() state {
 	key, _ := s.logKey()
 	now := s.table.state(key)
-	now.Publication, now.Published = s.Publication, s.Published
+	now.Cluster, now.Publication, now.Published = s.Cluster, s.Publication, s.Published
 	return now
 }
 
 // leadsTo returns a gap unless changes can turn the table as it was into the table as it is. added are its new partitions.
 func (s state) leadsTo(now state) (added []uint32, _ error) {
 	switch {
+	case s.Cluster != now.Cluster:
+		return nil, gap("the source is on another server now")
 	case s.Table != now.Table:
 		return nil, gap("the source is another table now")
 	case s.Shape != now.Shape:
