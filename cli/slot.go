@@ -50,6 +50,6 @@ func (a *app) printSlot(pipeline string, s operate.SlotStatus) {
 	if s.Owner != "" {
 		a.say("              it belongs to the lake %s", s.Owner)
 	} else if s.Unread {
-		a.say("              warning: no block reads it: remove it with slot drop %s", pipeline)
+		a.say("              warning: no block here reads it: unless another binary does, remove it with slot drop %s", pipeline)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -37,6 +39,12 @@ func (a *app) statusCommand() *cobra.Command {
 			}
 			for _, p := range status.Pipelines {
 				a.printStatus(p)
+			}
+			for _, name := range slices.Sorted(maps.Keys(status.OtherSlots)) {
+				fmt.Fprintf(a.stdout, "\npipeline %s is not in this binary\n", name)
+				for _, s := range status.OtherSlots[name] {
+					a.printSlot(name, s)
+				}
 			}
 			return overdue
 		}),

@@ -10,6 +10,12 @@ import (
 	"github.com/atlas/atlas/internal/testkit/testenv"
 )
 
+func TestCursorSeesADeleteOnceItsKeyComesBack(t *testing.T) {
+	f := follow(t, three, cursorOf("t", "id", "v"))
+	f.Lake.Run()
+	f.after("DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (4, 'a')", "may have been deleted")
+}
+
 func TestCursorCopesWithEqualValuesAndLateCommits(t *testing.T) {
 	t.Parallel()
 	// Another test's open transaction would make rows count as unfinished.

@@ -91,7 +91,7 @@ func TestLogEqualsSnapshotOverRandomHistories(t *testing.T) {
 		"full without key": columns + "); ALTER TABLE t REPLICA IDENTITY FULL",
 		"deferrable key":   columns + ", PRIMARY KEY (id) DEFERRABLE); ALTER TABLE t REPLICA IDENTITY FULL",
 		"partitions":       columns + ", PRIMARY KEY (id)) PARTITION BY RANGE (id);" + halves,
-		"full partitions":  columns + ") PARTITION BY RANGE (id);" + halves + "ALTER TABLE low REPLICA IDENTITY FULL; ALTER TABLE high REPLICA IDENTITY FULL",
+		"full partitions":  columns + ", PRIMARY KEY (id)) PARTITION BY RANGE (id);" + halves + "ALTER TABLE low REPLICA IDENTITY FULL",
 	}
 	histories, _ := strconv.Atoi(os.Getenv("ATLAS_HISTORIES"))
 	for name, table := range tables {
@@ -199,6 +199,8 @@ func TestLogFindsWhatWasChangedAndChangedBack(t *testing.T) {
 	f := follow(t, three+"CREATE UNIQUE INDEX other ON t (v); ALTER TABLE t ALTER v SET NOT NULL", logOf("t", "id"))
 	f.Lake.Run()
 	f.after("ALTER TABLE t REPLICA IDENTITY USING INDEX other; DELETE FROM t WHERE id = 1; ALTER TABLE t REPLICA IDENTITY DEFAULT", "another replica identity")
+	f.after("ALTER TABLE t REPLICA IDENTITY FULL", step.Unchanged)
+	f.after(`ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (2, 'twin'); DELETE FROM t WHERE v = 'twin'; ALTER TABLE t ADD PRIMARY KEY (id)`, "key changed")
 	publication := f.value("SELECT pubname FROM pg_publication")
 	f.exec("ALTER PUBLICATION " + publication + " SET (publish = 'insert')")
 	f.exec("UPDATE t SET v = v || 'x'")
@@ -246,12 +248,14 @@ func TestVerifyComparesAFollowedTableWithItsSource(t *testing.T) {
 
 func TestDeclarationsThatCannotBeFollowed(t *testing.T) {
 	f := follow(t, three+`CREATE VIEW v AS TABLE t; CREATE UNLOGGED TABLE u (id int PRIMARY KEY); CREATE TABLE parent (id int PRIMARY KEY);
-		CREATE TABLE child () INHERITS (parent); CREATE TABLE bare (id int)`)
+		CREATE TABLE child () INHERITS (parent); CREATE TABLE bare (id int); CREATE TABLE coded (code text PRIMARY KEY);
+		CREATE TABLE parted (id int) PARTITION BY RANGE (id)`)
 	from := func(p source.Postgres) blocks.Ingest {
 		p.URLSecret = "DB"
 		return blocks.Ingest{From: p, Into: pipeline.Table{Name: "t"}}
 	}
-	changesToo, keyless := logOf("t", "id"), logOf("t")
+	changesToo, keyless, merged := logOf("t", "id"), logOf("t"), logOf("coded")
+	merged.Columns = []source.Column{{Name: "code", Type: "INTEGER"}}
 	changesToo.Changes = &blocks.Changes{OrderBy: "v"}
 	keyless.Columns, keyless.NewColumns = []source.Column{{Name: "v", Type: "VARCHAR"}}, blocks.IgnoreColumns
 	for want, ingest := range map[string]blocks.Ingest{
@@ -260,6 +264,8 @@ func TestDeclarationsThatCannotBeFollowed(t *testing.T) {
 		"leave out AllowRowSecurity":  from(source.Postgres{Table: "t", Log: true, AllowRowSecurity: true}),
 		"cannot have Changes":         changesToo,
 		"so it must be stored":        keyless,
+		"may be one INTEGER":          merged,
+		"in each new partition":       logOf("parted"),
 		"is a view":                   logOf("v"),
 		"public.u is unlogged":        logOf("u"),
 		"public.child is unlogged":    logOf("parent"),
@@ -271,4 +277,13 @@ func TestDeclarationsThatCannotBeFollowed(t *testing.T) {
 		f.fails(schedule.Options{}, want)
 	}
 	assert.Empty(t, f.slots(), "a refused table keeps no log")
+}
+
+func TestTextThatIsNotUnicodeHoldsNothingUpOnceItIsMended(t *testing.T) {
+	admin := follow(t, "")
+	name := admin.value("SELECT current_database()")
+	admin.exec("CREATE DATABASE " + name + "_raw ENCODING SQL_ASCII TEMPLATE template0")
+	f := followAt(t, strings.Replace(admin.Env["DB"], name, name+"_raw", 1), three, logOf("t", "id"))
+	f.Lake.Run()
+	f.after(`UPDATE t SET v = E'\xe9'; UPDATE t SET v = 'e'`, "the log cannot be read")
 }

@@ -77,9 +77,14 @@ func TestWhatSpoilsAMomentFailsTheRun(t *testing.T) {
 		do := sync.OnceFunc(func() { _, _ = f.db.Exec(statements) })
 		return func(string) { do() }
 	}
-	// An older snapshot shows a rewritten table as empty.
-	for _, statements := range []string{"TRUNCATE u; INSERT INTO u TABLE t", "ALTER TABLE u RENAME TO old; CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t"} {
-		require.ErrorContains(t, f.runMeddled(schedule.Options{}, once(statements)), "after the run's snapshot; run again")
+	for _, c := range []struct{ before, between string }{
+		{"", "TRUNCATE u; INSERT INTO u TABLE t"},
+		{"", "DROP TABLE u; CREATE TABLE u AS TABLE t"},
+		{"CREATE TABLE next AS TABLE t LIMIT 1", "INSERT INTO next TABLE t OFFSET 1; DROP TABLE u; ALTER TABLE next RENAME TO u"},
+		{"DROP TABLE u; CREATE TABLE u (LIKE t) PARTITION BY RANGE (id); CREATE TABLE a PARTITION OF u DEFAULT; INSERT INTO u TABLE t", "DROP TABLE a"},
+	} {
+		f.exec(c.before)
+		require.ErrorContains(t, f.runMeddled(schedule.Options{}, once(c.between)), "after the run's snapshot; run again", c.between)
 	}
 
 	f.Use(logOf("t", "id"), logOf("days", "id"))

@@ -190,6 +190,39 @@ func TestARestoredServerOrALostSlotLeadsToASnapshot(t *testing.T) {
 	f.after("UPDATE t SET v = 'on again'", changes)
 }
 
+func TestNoSlotIsForgotten(t *testing.T) {
+	f := follow(t, "CREATE TABLE t (id int PRIMARY KEY, day date); INSERT INTO t VALUES (1, 'infinity')", logOf("t", "id"))
+	f.fails(schedule.Options{}, "infinity")
+	made := f.slots()
+	f.exec("INSERT INTO t VALUES (2, NULL)")
+	f.fails(schedule.Options{}, "infinity")
+	assert.NotEqual(t, made, f.slots(), "no table needs the log")
+
+	f.Pipelines[0].Name = "renamed"
+	f.with(func(r *run.Runner) error {
+		status, err := operate.Status(f.Context(), r, nil)
+		require.NoError(t, err)
+		assert.True(t, status.OtherSlots[harness.Name][0].Unread)
+		_, err = operate.DropSlots(f.Context(), r, harness.Name)
+		return err
+	})
+	assert.Empty(t, f.slots())
+}
+
+func TestTwoSecretsShareASlotAcrossARestart(t *testing.T) {
+	t.Parallel()
+	server, other := testenv.OwnPostgres(t, "wal_level=logical"), logOf("u", "id")
+	other.From = source.Postgres{URLSecret: "SAME", Table: "u", Log: true}
+	f := followAt(t, server.Database(t), two, other, logOf("t", "id"))
+	f.db.SetMaxIdleConns(0)
+	f.Env["SAME"] = f.Env["DB"]
+	f.Lake.Run()
+	server.Restart(t, "")
+	f.exec(changeBoth)
+	f.Must(schedule.Options{Select: []string{"t"}})
+	f.after("", changes)
+}
+
 // The same commands give a new server the same ids and positions.
 func TestAServerThatWasSetUpAgainLeadsToASnapshot(t *testing.T) {
 	t.Parallel()
@@ -210,9 +243,9 @@ func TestMessagesHaveTheSQLThatMends(t *testing.T) {
 	t.Parallel()
 	server := testenv.OwnPostgres(t)
 	f := followAt(t, server.Database(t), `CREATE ROLE reader LOGIN PASSWORD 'a-password'; CREATE TABLE "Odd ""name" (id int, v text);
-		INSERT INTO "Odd ""name" VALUES (1, 'a')`)
+		INSERT INTO "Odd ""name" VALUES (1, 'a'); REVOKE USAGE ON SCHEMA public FROM PUBLIC`)
 	f.db.SetMaxIdleConns(0)
-	ingest := logOf(`"Odd ""name"`)
+	ingest := logOf(`public."Odd ""name"`)
 	ingest.Into = pipeline.Table{Name: "t"}
 	f.Use(ingest)
 	address, err := url.Parse(f.Env["DB"])
@@ -221,7 +254,7 @@ func TestMessagesHaveTheSQLThatMends(t *testing.T) {
 	f.Env["DB"] = address.String()
 
 	statements := regexp.MustCompile(`(ALTER|GRANT|CREATE) [^;]*;`)
-	for _, want := range [][]string{{"wal_level", "REPLICATION", "GRANT SELECT", "REPLICA IDENTITY FULL"}, {"CREATE PUBLICATION"}} {
+	for _, want := range [][]string{{"GRANT USAGE"}, {"wal_level", "REPLICATION", "GRANT SELECT", "REPLICA IDENTITY FULL"}, {"CREATE PUBLICATION"}} {
 		f.fails(schedule.Options{}, want...)
 		assert.Equal(t, "0", f.value("SELECT count(*) FROM pg_publication"))
 		advice := f.doctor()

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"slices"
 
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
@@ -29,6 +30,13 @@ func (l *Lake) Following(ctx context.Context, pipeline string) (Following, error
 		f.Lake = l.URI()
 	}
 	return f, err
+}
+
+// Add adds secrets, and reports whether one was new.
+func (f *Following) Add(secrets []string) bool {
+	known := len(f.Secrets)
+	f.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Secrets, secrets))))
+	return len(f.Secrets) > known
 }
 
 // SaveFollowing fails as overtaken if another has been saved since this one was read.

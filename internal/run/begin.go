@@ -78,6 +78,9 @@ func (r *Runner) start(ctx context.Context, p *Pipeline, folder lake.Folder, run
 		}
 		run.Inputs = append(run.Inputs, ref)
 	}
+	if err := r.noteSlots(ctx, p, o); err != nil {
+		return err
+	}
 	generation, err := folder.SaveRun(ctx, recordOf(run, o), store.Absent)
 	run.RecordGeneration = string(generation)
 	return err

@@ -24,7 +24,7 @@ func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Reque
 	}
 	folder := r.Lake.Folder(p.Name)
 	defer release(ctx, folder, request.Run)
-	r.moveSlots(ctx, p.Name, request.Options, request.Results)
+	r.moveSlots(ctx, p, request.Options, request.Results)
 	record := recordOf(request.Run, request.Options)
 	record.Blocks, record.Finished = request.Results, time.Now().UTC()
 	failure := firstFailure(p.Nodes, request.Results)

@@ -220,7 +220,7 @@ func (r *Runner) dispatch(ctx context.Context, request schedule.Request, own *in
 	case schedule.Block:
 		result, err := r.Block(ctx, p, request)
 		if alone := []schedule.Result{*result}; request.Run == nil {
-			r.moveSlots(ctx, p.Name, request.Options, alone)
+			r.moveSlots(ctx, p, request.Options, alone)
 			result = &alone[0]
 		}
 		return schedule.Response{Result: result, Refs: result.Refs()}, err

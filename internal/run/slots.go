@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -23,16 +22,40 @@ func (p *Pipeline) LogSecrets() (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// ownsSlots reports whether a run of the blocks may have to do with slots.
+func (r *Runner) ownsSlots(ctx context.Context, blocks []schedule.Node, o schedule.Options) bool {
+	if o.DryRun || !slices.ContainsFunc(blocks, func(n schedule.Node) bool { return n.Log }) {
+		return false
+	}
+	branch, err := r.Lake.Branch(ctx)
+	return err == nil && branch == nil
+}
+
+// noteSlots records where a run may make a slot before it does, so that one is found whatever becomes of the run and the code.
+func (r *Runner) noteSlots(ctx context.Context, p *Pipeline, o schedule.Options) error {
+	if !r.ownsSlots(ctx, p.Nodes.Blocks, o) {
+		return nil
+	}
+	following, err := r.Lake.Following(ctx, p.Name)
+	if err != nil || !following.Add(p.LogSecrets()) {
+		return err
+	}
+	return r.Lake.Folder(p.Name).SaveFollowing(ctx, following)
+}
+
 // moveSlots lets the servers forget the log that every table of the pipeline has. The rows are right without that,
-// so a failure becomes a warning in one of the results.
-func (r *Runner) moveSlots(ctx context.Context, name string, o schedule.Options, results []schedule.Result) {
-	read := slices.IndexFunc(results, func(result schedule.Result) bool { return result.Log != nil })
-	if read < 0 || o.DryRun {
+// so a failure becomes a warning in the result of a block that has read the log.
+func (r *Runner) moveSlots(ctx context.Context, p *Pipeline, o schedule.Options, results []schedule.Result) {
+	ran := slices.DeleteFunc(slices.Clone(p.Nodes.Blocks), func(n schedule.Node) bool {
+		return !slices.ContainsFunc(results, func(result schedule.Result) bool { return result.Block == n.ID })
+	})
+	if !r.ownsSlots(ctx, ran, o) {
 		return
 	}
 	// Blocks that this run left out count too.
-	err := r.advanceSlots(ctx, r.Pipelines[name], o, results)
-	if err != nil && fault.Of(err) != fault.Overtaken {
+	err := r.advanceSlots(ctx, r.Pipelines[p.Name], o, results)
+	read := slices.IndexFunc(results, func(result schedule.Result) bool { return result.Log != nil })
+	if err != nil && read >= 0 && fault.Of(err) != fault.Overtaken {
 		results[read].Warn("the replication slot was not moved, so the server keeps its log: %s", r.PublicError(err).Message)
 	}
 }
@@ -62,10 +85,7 @@ func (r *Runner) advanceSlots(ctx context.Context, p *Pipeline, o schedule.Optio
 			readers = append(readers, reader)
 		}
 	}
-	for _, secret := range p.LogSecrets() {
-		err = errors.Join(err, postgres.Database(secret).AdvanceSlot(ctx, r.Getenv, source.Slot{Lake: following.Lake, Pipeline: p.Name}, readers))
-	}
-	return err
+	return postgres.AdvanceSlots(ctx, r.Getenv, source.Slot{Lake: following.Lake, Pipeline: p.Name}, readers)
 }
 
 // takeSlots renames the slots after this lake, so that the other one cannot move them any more.
@@ -91,6 +111,7 @@ func (r *Runner) saveReached(ctx context.Context, p *Pipeline, following lake.Fo
 			reached[result.Block] = *result.Log
 		}
 	}
-	following.Reached, following.Secrets = reached, slices.Compact(slices.Sorted(slices.Values(slices.Concat(following.Secrets, p.LogSecrets()))))
+	following.Reached = reached
+	following.Add(p.LogSecrets())
 	return r.Lake.Folder(p.Name).SaveFollowing(ctx, following)
 }

@@ -39,8 +39,8 @@ func (t *task) asReader(ctx context.Context, env *step.Env) (source.Reader, erro
 		return source.Reader{}, err
 	}
 	reader, err := r.ownReader(ctx)
-	// A row that does not fit shows only once the changes are read.
-	reader.WantsSnapshot = reader.WantsSnapshot || r.unfit != nil
+	// Any change then calls for a snapshot.
+	reader.WantsSnapshot = reader.WantsSnapshot || r.quarantines()
 	return reader, err
 }
 

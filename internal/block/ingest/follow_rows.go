@@ -41,8 +41,12 @@ func byWholeRows(w *table.Writer, rows string, columns schema.Schema) (deleted, 
 	return w.ConformStored(sqltext.Where(rows, changeIs(source.Deleted)), columns), w.ConformStored(sqltext.Where(rows, "NOT "+changeIs(source.Deleted)), columns)
 }
 
+func (r *run) quarantines() bool {
+	return r.unfit != nil && r.unfit.Base != nil && len(r.unfit.Base.Files) > 0
+}
+
 func (r *run) loadChanges(ctx context.Context, changes source.Changes) (l load, err error) {
-	if r.unfit != nil && len(r.unfit.Base.Files) > 0 {
+	if r.quarantines() {
 		return l, step.Fallbackf("a change may concern a row in %s", r.Quarantine.Name)
 	}
 	r.offer(changes.Object, changes.Mark)
@@ -81,6 +85,9 @@ func (r *run) loadChanges(ctx context.Context, changes source.Changes) (l load, 
 		return l, err
 	}
 	l.pending, err = w.Replace(ctx, batch.key, sqltext.Project(w.ConformStored(rows, columns), batch.key), w.ConformStored(live, columns))
+	if fault.Of(err) == fault.Rejected && !r.task.source.Log {
+		err = step.Fallbackf("a changed row conflicts with one that may have been deleted")
+	}
 	return l, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/internal/source/postgres"
@@ -21,7 +22,7 @@ type SlotStatus struct {
 	// LagBytes is the log that the slot has yet to pass, and RetainedBytes what the server keeps for it.
 	LagBytes      uint64 `json:"lag_bytes"`
 	RetainedBytes uint64 `json:"retained_bytes"`
-	// Unread is set if no block follows that database any more.
+	// Unread is set if no block of this binary follows that database any more.
 	Unread bool `json:"unread,omitempty"`
 	// Owner is set if the slot is another lake's.
 	Owner string `json:"owner,omitempty"`
@@ -37,21 +38,43 @@ func slotStatus(secret string, s postgres.Slot) SlotStatus {
 }
 
 // slotsOf returns the secrets through which a pipeline has, or has had, a slot. A branch has none.
-func slotsOf(ctx context.Context, r *run.Runner, p *run.Pipeline) (secrets []string, _ source.Slot, _ error) {
+func slotsOf(ctx context.Context, r *run.Runner, name string) (secrets []string, _ source.Slot, _ error) {
 	if branch, err := r.Lake.Branch(ctx); err != nil || branch != nil {
 		return nil, source.Slot{}, err
 	}
-	following, err := r.Lake.Following(ctx, p.Name)
-	secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(following.Secrets, p.LogSecrets()))))
-	return secrets, source.Slot{Lake: following.Lake, Pipeline: p.Name}, err
+	following, err := r.Lake.Following(ctx, name)
+	following.Add(logSecrets(r, name))
+	return following.Secrets, source.Slot{Lake: following.Lake, Pipeline: name}, err
 }
 
-func slotStatuses(ctx context.Context, r *run.Runner, p *run.Pipeline) (all []SlotStatus, _ error) {
-	secrets, slot, err := slotsOf(ctx, r, p)
+func logSecrets(r *run.Runner, name string) []string {
+	if p := r.Pipelines[name]; p != nil {
+		return p.LogSecrets()
+	}
+	return nil
+}
+
+// otherSlots returns, by pipeline, the slots of those in the lake that the binary does not have, such as renamed ones.
+func otherSlots(ctx context.Context, r *run.Runner) (map[string][]SlotStatus, error) {
+	folders, err := r.Lake.Folders(ctx)
+	found := map[string][]SlotStatus{}
+	for _, folder := range folders {
+		if err == nil && r.Pipelines[folder.Pipeline] == nil && lake.CheckPipelineName(folder.Pipeline) == nil {
+			var slots []SlotStatus
+			if slots, err = slotStatuses(ctx, r, folder.Pipeline); slots != nil {
+				found[folder.Pipeline] = slots
+			}
+		}
+	}
+	return found, err
+}
+
+func slotStatuses(ctx context.Context, r *run.Runner, name string) (all []SlotStatus, _ error) {
+	secrets, slot, err := slotsOf(ctx, r, name)
 	if err != nil {
 		return nil, err
 	}
-	read, seen := p.LogSecrets(), map[string]bool{}
+	read, seen := logSecrets(r, name), map[string]bool{}
 	// A secret that is in use speaks for its database.
 	for _, secret := range slices.Concat(read, slices.DeleteFunc(secrets, func(name string) bool { return slices.Contains(read, name) })) {
 		found, err := postgres.Database(secret).Slot(ctx, r.Getenv, slot)
@@ -71,11 +94,10 @@ func slotStatuses(ctx context.Context, r *run.Runner, p *run.Pipeline) (all []Sl
 
 // DropSlots removes a pipeline's replication slots, and returns them as they were. Its tables then need a new snapshot.
 func DropSlots(ctx context.Context, r *run.Runner, name string) ([]SlotStatus, error) {
-	p, err := r.Find(name)
-	if err != nil {
+	if err := lake.CheckPipelineName(name); err != nil {
 		return nil, err
 	}
-	secrets, slot, err := slotsOf(ctx, r, p)
+	secrets, slot, err := slotsOf(ctx, r, name)
 	switch {
 	case err != nil:
 		return nil, err

@@ -22,6 +22,8 @@ type LakeStatus struct {
 	// Base is set if the lake is a branch.
 	Base      string           `json:"base,omitempty"`
 	Pipelines []PipelineStatus `json:"pipelines"`
+	// OtherSlots has the replication slots of pipelines that the binary does not have.
+	OtherSlots map[string][]SlotStatus `json:"other_slots,omitempty"`
 }
 
 // PipelineStatus is how a pipeline stands.
@@ -79,7 +81,10 @@ func Status(ctx context.Context, r *run.Runner, names []string) (LakeStatus, err
 		}
 		status.Pipelines = append(status.Pipelines, one)
 	}
-	return status, nil
+	if len(names) == 0 {
+		status.OtherSlots, err = otherSlots(ctx, r)
+	}
+	return status, err
 }
 
 func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (PipelineStatus, error) {
@@ -130,7 +135,7 @@ func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (Pi
 		}
 		status.Inputs = append(status.Inputs, in)
 	}
-	status.Slots, err = slotStatuses(ctx, r, r.Pipelines[p.Name])
+	status.Slots, err = slotStatuses(ctx, r, p.Name)
 	return status, err
 }
 

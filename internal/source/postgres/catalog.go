@@ -14,16 +14,23 @@ import (
 // table is a followed table, as the catalog has it.
 type table struct {
 	OID uint32
-	// Name and Schema are quoted, and Name is qualified.
-	Name, Schema string
-	Kind         string
+	// Name is qualified and quoted.
+	Name string
+	Kind string
 	// Shape is a hash of the columns and of the types that they are made of.
 	Shape     string
 	Generated []string
 	// Unique lists the sets of columns that no two rows share at any time, starting with the primary key.
-	Unique [][]string
+	Unique []key
 	// Leaves are the tables that hold its rows.
 	Leaves []leaf
+}
+
+// key is a unique index. Rows may have shared its values before it was made, so one that is made again is another.
+type key struct {
+	Index   uint32
+	Primary bool
+	Columns []string
 }
 
 type leaf struct {
@@ -50,12 +57,12 @@ const (
 			SELECT ROW(attrelid, attnum, attname, atttypid, atttypmod, attgenerated)::text
 			FROM used JOIN pg_type USING (oid) JOIN pg_attribute ON attrelid = typrelid AND attnum > 0
 			UNION ALL SELECT ROW(e.oid, e.xmin, enumlabel)::text FROM used JOIN pg_enum e ON enumtypid = used.oid)
-		SELECT c.oid, format('%I.%I', nspname, relname), quote_ident(nspname), relkind::text,
+		SELECT c.oid, format('%I.%I', nspname, relname), relkind::text,
 			(SELECT coalesce(string_agg(fact, '' ORDER BY fact COLLATE "C"), '') FROM facts),
 			ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1::text::regclass`
 
-	uniqueQuery = `SELECT ARRAY(` + indexColumns + ` ORDER BY attnum) FROM pg_index x
+	uniqueQuery = `SELECT indexrelid, indisprimary, ARRAY(` + indexColumns + ` ORDER BY attnum) FROM pg_index x
 		WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
 		AND NOT EXISTS (` + indexColumns + ` AND NOT attnotnull) ORDER BY NOT indisprimary, indexrelid`
 
@@ -70,7 +77,7 @@ const (
 
 // inspect reads the catalog, as the transaction's snapshot shows it.
 func inspect(ctx context.Context, conn *pgx.Conn, name string) (t table, err error) {
-	err = conn.QueryRow(ctx, tableQuery, name).Scan(&t.OID, &t.Name, &t.Schema, &t.Kind, &t.Shape, &t.Generated)
+	err = conn.QueryRow(ctx, tableQuery, name).Scan(&t.OID, &t.Name, &t.Kind, &t.Shape, &t.Generated)
 	switch {
 	case err == pgx.ErrNoRows: //nolint:errorlint // it is never wrapped
 		return t, fault.Overtaken.Errorf("overtaken: the table was made after the run's snapshot; run again")
@@ -81,7 +88,7 @@ func inspect(ctx context.Context, conn *pgx.Conn, name string) (t table, err err
 	}
 	t.Shape = fmt.Sprintf("%.16x", sha256.Sum256([]byte(t.Shape)))
 	rows, _ := conn.Query(ctx, uniqueQuery, t.OID)
-	if t.Unique, err = pgx.CollectRows(rows, pgx.RowTo[[]string]); err != nil {
+	if t.Unique, err = pgx.CollectRows(rows, pgx.RowToStructByPos[key]); err != nil {
 		return t, err
 	}
 	rows, _ = conn.Query(ctx, leavesQuery, t.OID)
@@ -93,24 +100,24 @@ func within(names, others []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(others, name) })
 }
 
-// logKey returns the columns that tell the rows apart and whose old values the log has, or nil if that takes whole rows.
+// logKey returns the key whose old values the log has, or the zero one if finding a row takes all its values.
 // lacking are the leaves for which the log has too little.
-func (t table) logKey() (key []string, lacking []leaf) {
-	without := func(key []string) []leaf {
-		return slices.DeleteFunc(slices.Clone(t.Leaves), func(l leaf) bool { return l.Full || key != nil && within(key, l.Identity) })
+func (t table) logKey() (_ key, lacking []leaf) {
+	without := func(columns []string) []leaf {
+		return slices.DeleteFunc(slices.Clone(t.Leaves), func(l leaf) bool { return l.Full || columns != nil && within(columns, l.Identity) })
 	}
 	lacking = without(nil)
-	for _, key := range t.Unique {
-		if slices.ContainsFunc(key, func(name string) bool { return slices.Contains(t.Generated, name) }) {
+	for _, k := range t.Unique {
+		if slices.ContainsFunc(k.Columns, func(name string) bool { return slices.Contains(t.Generated, name) }) {
 			continue
 		}
-		others := without(key)
+		others := without(k.Columns)
 		if len(others) == 0 {
-			return key, nil
+			return k, nil
 		}
 		if len(others) < len(lacking) {
 			lacking = others
 		}
 	}
-	return nil, lacking
+	return key{}, lacking
 }

@@ -32,7 +32,7 @@ func (c *session) inspectCursor(ctx context.Context, conn *pgx.Conn) (cur cursor
 		return cur, err
 	}
 	if len(cur.Unique) == 0 || slices.ContainsFunc(cur.Leaves, func(l leaf) bool { return l.Inherits }) {
-		return cur, fault.Usage.Errorf("Cursor needs a primary key, or a unique index on columns that are NOT NULL, for all the rows of %s: add one, or leave out Cursor", cur.Name)
+		return cur, fault.Usage.Errorf("Cursor needs a primary key, or a unique index on columns that are NOT NULL, which is not deferrable and covers all the rows of %s: add one, or leave out Cursor", cur.Name)
 	}
 	cur.now = cur.state(cur.Unique[0])
 	if cur.now.Columns, err = describe(ctx, conn, "SELECT * FROM "+cur.Name); err != nil {

@@ -54,7 +54,7 @@ func (c *session) mark(ctx context.Context, conn *pgx.Conn, at schedule.LogPosit
 	if !c.Log {
 		cur, err := c.inspectCursor(ctx, conn)
 		if err == nil {
-			err = checkRequest(want, namesOf(cur.now.Columns), cur.now.Key, nil)
+			err = checkRequest(want, cur.now.Columns, cur.now.Key, nil)
 		}
 		if err == nil {
 			mark, err = c.cursorMark(ctx, conn, cur)
@@ -69,7 +69,7 @@ func (c *session) mark(ctx context.Context, conn *pgx.Conn, at schedule.LogPosit
 	if now.Columns, err = describe(ctx, conn, "SELECT * FROM "+s.Name); err != nil {
 		return "", mark, err
 	}
-	if err := checkRequest(want, namesOf(now.Columns), now.Key, s.Generated); err != nil {
+	if err := checkRequest(want, now.Columns, now.Key, s.Generated); err != nil {
 		return "", mark, err
 	}
 	now.Columns = slices.DeleteFunc(now.Columns, func(c column) bool { return slices.Contains(s.Generated, c.Name) })

@@ -91,8 +91,9 @@ func (c *session) decode(ctx context.Context, conn *pgconn.PgConn, slot Slot, st
 		return d.handle(m)
 	})
 	switch code := pg.Code(err); {
-	// The slot was invalidated, a part of the log is gone, or the publication was not there for all of it.
-	case slices.Contains([]string{"55000", "58P01", "42704"}, code), fault.Of(err) == fault.Rejected:
+	// The slot was invalidated, a part of the log is gone, the publication was not there for all of it,
+	// or a text that may have been mended since is not Unicode.
+	case slices.Contains([]string{"55000", "58P01", "42704", "22021", "22P05"}, code), fault.Of(err) == fault.Rejected:
 		return gap("the log cannot be read (%v)", err)
 	case err != nil && !errors.Is(err, errEnough):
 		return err

@@ -59,7 +59,7 @@ func byDatabase(ctx context.Context, getenv func(string) string, readers []sourc
 	for _, name := range slices.Sorted(maps.Keys(bySecret)) {
 		var id string
 		db := bySecret[name]
-		err := sourceOf(db[0]).connect(getenv, func(c *session) error {
+		err := Database(name).connect(getenv, func(c *session) error {
 			return c.read(ctx, "", func(ctx context.Context, conn *pgx.Conn) error {
 				return conn.QueryRow(ctx, "SELECT "+serverID).Scan(&id)
 			})
@@ -124,7 +124,7 @@ func (db database) take(ctx context.Context, getenv func(string) string, hold bo
 		if t.leader != nil {
 			holder = *t.leader
 		}
-		c, err := sourceOf(holder).open(getenv)
+		c, err := Database(sourceOf(holder).URLSecret).open(getenv)
 		if err == nil {
 			moment, release, err = c.hold(ctx, t.leader)
 			err = c.explain(err)

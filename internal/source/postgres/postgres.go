@@ -54,7 +54,7 @@ func (s Source) label() string {
 	case s.Query != "":
 		return "PostgreSQL query"
 	default:
-		return "the replication slot"
+		return "the database in " + s.URLSecret
 	}
 }
 

@@ -49,7 +49,7 @@ type server struct {
 }
 
 const (
-	serverQuery = `SELECT (SELECT system_identifier::text FROM pg_control_system()),
+	serverQuery = `SELECT (SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database WHERE datname = current_database()),
 		current_setting('wal_level'), quote_ident(rolname), current_setting('server_version_num')::int, pg_is_in_recovery(),
 		rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles g WHERE g.rolname = 'rds_replication' AND pg_has_role(g.oid, 'USAGE')),
 		current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots)
@@ -95,6 +95,10 @@ func (s setup) check() error {
 	add := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	if i := slices.IndexFunc(s.Leaves, func(l leaf) bool { return !l.Logged || l.Inherits }); i >= 0 {
 		return fault.Usage.Errorf("%s is unlogged, foreign or an inheriting child, so the log does not have the rows of %s: leave out Log", s.Leaves[i].Name, s.Name)
+	}
+	if s.Kind == "p" && (len(s.Unique) == 0 || !s.Unique[0].Primary) {
+		return fault.Usage.Errorf("%s is partitioned, and has no primary key that is not deferrable. Once it is published, the application's updates "+
+			"would fail in each new partition, which inherits no other replica identity: add such a key, or leave out Log", s.Name)
 	}
 	if s.Level != "logical" {
 		add("wal_level is %s: ALTER SYSTEM SET wal_level = logical; and restart the server (on Cloud SQL, set the flag cloudsql.logical_decoding)", s.Level)

@@ -21,6 +21,8 @@ var printing = []string{"TimeZone = 'UTC'", "DateStyle = 'ISO'", "IntervalStyle 
 // serverID is the SQL for a LogPosition's Server.
 const serverID = `(SELECT extract(epoch FROM pg_postmaster_start_time()) || '/' || oid FROM pg_database WHERE datname = current_database())`
 
+const deniedSchema = "permission denied for schema "
+
 var snapshotName = regexp.MustCompile(`^[0-9A-F-]+$`)
 
 // session is a source's way to its database.
@@ -28,6 +30,7 @@ type session struct {
 	Source
 	client *pg.Client
 	masks  secret.Masks
+	role   string
 }
 
 func (s Source) open(getenv func(string) string) (*session, error) {
@@ -36,7 +39,7 @@ func (s Source) open(getenv func(string) string) (*session, error) {
 	if url == "" || err != nil { // the parser's error may quote the URL
 		return nil, fault.Usage.Errorf("%s needs the environment variable %s to hold a postgres:// URL", s.label(), s.URLSecret)
 	}
-	return &session{Source: s, client: pg.NewClient(config), masks: secret.Mask("***", url, config.Password)}, nil
+	return &session{Source: s, client: pg.NewClient(config), masks: secret.Mask("***", url, config.Password), role: roleOf(config)}, nil
 }
 
 // connect calls work with a session, and words its error.
@@ -59,6 +62,10 @@ func (c *session) explain(err error) error {
 	case refusal.Routine == "check_enable_rls":
 		err = fault.Usage.Errorf("%w: hidden rows would count as deleted, so use a role with BYPASSRLS, "+
 			"or set AllowRowSecurity on source.Postgres to read only the visible ones", err)
+	case refusal.Code == "42501" && strings.HasPrefix(refusal.Message, deniedSchema):
+		err = fmt.Errorf("%w: GRANT USAGE ON SCHEMA %s TO %s; and SELECT on its tables", err, pgx.Identifier{strings.TrimPrefix(refusal.Message, deniedSchema)}.Sanitize(), c.role)
+	case refusal.Code == "53300":
+		err = fmt.Errorf("%w: each block needs a connection, or two with Log, and several in one database need another that holds their snapshot", err)
 	case refusal.Routine == "aclcheck_error":
 		err = fmt.Errorf("%w: grant the role SELECT and USAGE on the schema, or name the columns that it may read in a Query", err)
 	case refusal.Routine == "ImportSnapshot":
@@ -83,19 +90,4 @@ func (c *session) read(ctx context.Context, snapshot string, work pg.Work) error
 		begin += "; SET LOCAL row_security = off" // A query that a policy would filter then fails.
 	}
 	return c.client.Transact(ctx, begin, work)
-}
-
-// checkIntact fails if a table that the transaction has read was truncated, rewritten or replaced after its snapshot.
-// PostgreSQL shows such a table as empty.
-func checkIntact(ctx context.Context, conn *pgx.Conn) error {
-	var names string
-	err := conn.QueryRow(ctx, `SELECT coalesce(string_agg(l.relation::regclass::text, ', '), '')
-		FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
-		WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND c.relfilenode IS DISTINCT FROM 0
-		AND c.relfilenode IS DISTINCT FROM pg_relation_filenode(l.relation)
-		AND (pg_identify_object('pg_class'::regclass, l.relation, 0)).type IN ('table', 'materialized view')`).Scan(&names)
-	if err == nil && names != "" {
-		return fault.Overtaken.Errorf("overtaken: %s was truncated, rewritten or replaced after the run's snapshot; run again", names)
-	}
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
@@ -13,7 +14,7 @@ import (
 	"github.com/atlas/atlas/internal/source"
 )
 
-// Database is a source for managing the slots in the database that a secret leads to.
+// Database stands for the one that a secret leads to, for its snapshots and slots.
 func Database(secret string) Source { return Source{URLSecret: secret} }
 
 func slotPrefix(owner source.Slot) string {
@@ -130,28 +131,41 @@ func (s Source) RenameSlot(ctx context.Context, getenv func(string) string, from
 	})
 }
 
-// AdvanceSlot moves the slot in the source's database to the slowest of the readers that read it.
-// A reader without a mark will take a snapshot, and so needs nothing from the slot.
-func (s Source) AdvanceSlot(ctx context.Context, getenv func(string) string, owner source.Slot, readers []source.Reader) error {
-	return s.connect(getenv, func(c *session) error {
-		return c.withSlot(ctx, owner, func(conn *pgconn.PgConn, slot Slot) error {
-			var slowest pglogrepl.LSN
-			for _, r := range readers {
-				if r.From == nil || sourceOf(r).URLSecret != s.URLSecret && r.From.Server != slot.Server {
-					continue
-				}
-				position, err := slot.holds(r.From.LogPosition)
-				if _, behind := errors.AsType[*source.Gap](err); behind {
-					return nil
-				}
-				if slowest == 0 || position < slowest {
-					slowest = position
-				}
+// AdvanceSlots moves the slot in each of the readers' databases to the slowest of them.
+func AdvanceSlots(ctx context.Context, getenv func(string) string, owner source.Slot, readers []source.Reader) (err error) {
+	failed := map[string]schedule.Moment{}
+	databases := byDatabase(ctx, getenv, readers, failed)
+	for _, m := range failed {
+		err = m.Error.Err()
+	}
+	for _, db := range databases {
+		err = errors.Join(err, Database(sourceOf(db[0]).URLSecret).connect(getenv, func(c *session) error { return c.advance(ctx, owner, db, readers, failed) }))
+	}
+	return err
+}
+
+// advance leaves out a reader without a mark, which will take a snapshot. One whose server did not answer counts if its mark is from this one.
+func (c *session) advance(ctx context.Context, owner source.Slot, db database, readers []source.Reader, failed map[string]schedule.Moment) error {
+	// A role that was refused the log has no slot, and may not ask for a turn.
+	if slot, err := c.slot(ctx, owner); err != nil || slot.State != SlotReady {
+		return err
+	}
+	return c.withSlot(ctx, owner, func(conn *pgconn.PgConn, slot Slot) error {
+		slowest := slot.End
+		for _, r := range readers {
+			own := slices.ContainsFunc(db, func(other source.Reader) bool { return other.Block == r.Block })
+			if r.From == nil || !own && (failed[r.Block].Error == nil || r.From.Server != slot.Server) {
+				continue
 			}
-			if slowest <= slot.Confirmed {
+			position, err := slot.holds(r.From.LogPosition)
+			if _, behind := errors.AsType[*source.Gap](err); behind {
 				return nil
 			}
-			return call(ctx, conn, "pg_replication_slot_advance('%s', '%s')", slot.Name, slowest)
-		})
+			slowest = min(slowest, position)
+		}
+		if slowest <= slot.Confirmed {
+			return nil
+		}
+		return call(ctx, conn, "pg_replication_slot_advance('%s', '%s')", slot.Name, slowest)
 	})
 }

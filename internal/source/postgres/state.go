@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/source"
@@ -19,10 +20,11 @@ type state struct {
 	Shape   string            `json:"shape"`
 	Storage map[uint32]string `json:"storage"`
 	// Columns are those that a change has, and Key those that find its row.
-	Columns []column `json:"columns"`
-	Key     []string `json:"key,omitempty"`
+	Columns  []column `json:"columns"`
+	Key      []string `json:"key,omitempty"`
+	KeyIndex uint32   `json:"key_index,omitempty"`
 
-	// Cluster tells apart servers that were set up by the same commands, whose ids and positions are alike.
+	// Cluster tells apart databases that were cloned, or set up by the same commands, whose ids and positions are alike.
 	Cluster     string `json:"cluster,omitempty"`
 	Publication string `json:"publication,omitempty"`
 	Published   string `json:"published,omitempty"`
@@ -46,8 +48,8 @@ func (s state) mark(at schedule.LogPosition) (source.Mark, error) {
 	return source.Mark{LogPosition: at, State: encoded}, err
 }
 
-func (t table) state(key []string) state {
-	s := state{Table: t.OID, Shape: t.Shape, Key: key, Storage: map[uint32]string{}}
+func (t table) state(k key) state {
+	s := state{Table: t.OID, Shape: t.Shape, Key: k.Columns, KeyIndex: k.Index, Storage: map[uint32]string{}}
 	for _, l := range t.Leaves {
 		s.Storage[l.OID] = l.Storage
 	}
@@ -55,8 +57,8 @@ func (t table) state(key []string) state {
 }
 
 func (s setup) state() state {
-	key, _ := s.logKey()
-	now := s.table.state(key)
+	k, _ := s.logKey()
+	now := s.table.state(k)
 	now.Cluster, now.Publication, now.Published = s.Cluster, s.Publication, s.Published
 	return now
 }
@@ -65,12 +67,12 @@ func (s setup) state() state {
 func (s state) leadsTo(now state) (added []uint32, _ error) {
 	switch {
 	case s.Cluster != now.Cluster:
-		return nil, gap("the source is on another server now")
+		return nil, gap("the source is in another database now")
 	case s.Table != now.Table:
 		return nil, gap("the source is another table now")
 	case s.Shape != now.Shape:
 		return nil, gap("the source's columns or their types changed")
-	case !slices.Equal(s.Key, now.Key):
+	case s.KeyIndex != now.KeyIndex:
 		return nil, gap("the source's key changed")
 	case s.Published != now.Published:
 		return nil, gap("the source's publication changed")
@@ -106,17 +108,28 @@ func (s state) written(table, condition string) string {
 }
 
 // checkRequest refuses a request that changes could not serve. leftOut are the columns that they lack.
-func checkRequest(want source.Request, columns, key, leftOut []string) error {
-	for i, place := range stage.Places(columns, want) {
-		switch stored := place >= 0 || want.New == source.AddNew; {
-		case stored && slices.Contains(leftOut, columns[i]):
+func checkRequest(want source.Request, columns []column, key, leftOut []string) error {
+	for i, place := range stage.Places(namesOf(columns), want) {
+		c := columns[i]
+		switch stored, isKey := place >= 0 || want.New == source.AddNew, slices.Contains(key, c.Name); {
+		case stored && slices.Contains(leftOut, c.Name):
 			return fault.Usage.Errorf("the column %q is generated, and the log leaves such columns out: "+
-				"declare the others in Columns, set NewColumns to IgnoreColumns, and compute it in a Transform", columns[i])
-		case place < 0 && want.New == source.IgnoreNew && slices.Contains(key, columns[i]):
-			return fault.Usage.Errorf("the column %q finds the row that a change is for, so it must be stored: add it to Columns", columns[i])
+				"declare the others in Columns, set NewColumns to IgnoreColumns, and compute it in a Transform", c.Name)
+		case isKey && place < 0 && want.New == source.IgnoreNew:
+			return fault.Usage.Errorf("the column %q finds the row that a change is for, so it must be stored: add it to Columns", c.Name)
+		case isKey && place >= 0 && c.merges(want.Columns[place].Field.Type):
+			return fault.Usage.Errorf("the column %q finds the row that a change is for, and two values of %s may be one %s: "+
+				"declare it with its own type or as VARCHAR, and convert it in a Transform", c.Name, c.Spelled, want.Columns[place].Field.TypeName())
 		}
 	}
 	return nil
+}
+
+// merges reports whether two of the column's values may be one of a type. A number that an exact type cannot hold is rejected.
+func (c column) merges(to schema.Type) bool {
+	exact := func(t schema.Type) bool { return t.Integral() || t.Kind == schema.Decimal }
+	from, _ := c.scalar()
+	return !c.Array && to.Kind != from.Type.Kind && to.Kind != schema.String && (!exact(to) || !exact(from.Type) && c.Type != "numeric")
 }
 
 // naming translates a change's columns into the requested ones.
