@@ -8,4 +8,4 @@ import (
 	"github.com/atlas/atlas/modules/aviation"
 )
 
-func main() { cli.Main(aviation.Pipeline, airspace.Airfields, airspace.NoFly) }
+func main() { cli.Main(aviation.Pipeline, airspace.Airfields, airspace.NoFly, airspace.Conflicts) }

@@ -72,6 +72,8 @@ type Traits struct {
 	Remote bool
 	// Lines, if set, reads plain text files where they were delivered.
 	Lines LineReader
+	// Spatial is set if the engine has the functions of spatial SQL.
+	Spatial Spatial
 	// GroupLimit, if set, is how many distinct rows one query can group in its memory, although it spills.
 	GroupLimit int64
 	// Scratch, if set, is a folder of this machine in which the session can write files for its own use.

@@ -22,17 +22,17 @@ const runKey = "atlas.sortedRun"
 
 // ordering is that in which rows are written.
 type ordering struct {
-	columns []string
+	keys []string
 	// run is "" unless the columns are the table's ClusterBy.
 	run string
 }
 
 // orderingOf begins a sorted run, or without ClusterBy, sorts by the key.
-func orderingOf(clusterBy, key []string) ordering {
+func orderingOf(s schema.Schema, clusterBy, key []string) ordering {
 	if len(clusterBy) == 0 {
-		return ordering{columns: key}
+		return ordering{keys: sqltext.Map(key, sqltext.Name)}
 	}
-	return ordering{columns: clusterBy, run: runPrefix(clusterBy) + strings.ToLower(rand.Text()[:12])}
+	return ordering{keys: engine.SortKeys(s, clusterBy), run: runPrefix(clusterBy) + strings.ToLower(rand.Text()[:12])}
 }
 
 func runPrefix(clusterBy []string) string { return shortHash(clusterBy...)[:8] + "-" }
@@ -47,8 +47,8 @@ func runOf(f delta.File) string {
 // stageSorted has rows written in order, which helps to skip files. Very large rows cannot be sorted in bounded memory,
 // and are written as they come. They count as a sorted run all the same, since compaction would do no better.
 func stageSorted(o ordering, stage func(order string) ([]engine.File, error)) ([]engine.File, error) {
-	files, err := stage(orderBy(o.columns))
-	if errors.Is(err, engine.ErrOutOfMemory) && len(o.columns) > 0 {
+	files, err := stage(sortBy(o.keys))
+	if errors.Is(err, engine.ErrOutOfMemory) && len(o.keys) > 0 {
 		files, err = stage("")
 	}
 	for i := range files {
@@ -57,11 +57,13 @@ func stageSorted(o ordering, stage func(order string) ([]engine.File, error)) ([
 	return files, err
 }
 
-func orderBy(columns []string) string {
-	if len(columns) == 0 {
+func orderBy(columns []string) string { return sortBy(sqltext.Map(columns, sqltext.Name)) }
+
+func sortBy(keys []string) string {
+	if len(keys) == 0 {
 		return ""
 	}
-	return " ORDER BY " + sqltext.Names(columns)
+	return " ORDER BY " + sqltext.List(keys)
 }
 
 func ordered(rows, order string) string {
@@ -76,7 +78,8 @@ func Clusters(t schema.Type) bool { return !t.Nested() && t.Kind != schema.Binar
 
 func checkClustering(s schema.Schema, names, partitionBy []string) error {
 	for _, name := range names {
-		if f, _ := s.Find(name); !Clusters(f.Type) {
+		f, _ := s.Find(name)
+		if _, geometry := f.SRID(); !geometry && !Clusters(f.Type) {
 			return fmt.Errorf("the column %q is %s, of which files have no statistics", name, f.TypeName())
 		} else if schema.HasName(partitionBy, name) {
 			return fmt.Errorf("the column %q is a partition column, and has one value in each file", name)

@@ -72,7 +72,7 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 		if err != nil {
 			return Compaction{}, err
 		}
-		o := orderingOf(clusterBy, key)
+		o := orderingOf(snap.Schema, clusterBy, key)
 		if run := runOf(batch[0].File); clusterBy != nil && strings.HasPrefix(run, runPrefix(clusterBy)) &&
 			!slices.ContainsFunc(batch, func(m member) bool { return runOf(m.File) != run }) {
 			o.run = run

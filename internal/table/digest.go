@@ -107,9 +107,9 @@ func (w *Writer) victimsByHash(ctx context.Context, near string, p *pairs, unrea
 	for i, name := range w.table.indexNames(w.base, w.digesting(), unread) {
 		m := unread[i]
 		digests := index.Digests{Rows: w.table.footers[m.Path].NumRows}
-		asked[i] = consultation{file: m, name: name, format: digests, ask: func(read index.Read) (bool, error) { return digests.Match(read, expected[m.id]) }}
+		asked[i] = w.table.ofHashes(ctx, w.base, w.digesting(), m, name, digests, func(read index.Read) (bool, error) { return digests.Match(read, expected[m.id]) })
 	}
-	if fits, err = w.table.consult(ctx, w.base, w.digesting(), asked); !fits {
+	if fits, err = w.table.consult(ctx, asked); !fits {
 		return nil, err
 	}
 	return found, nil

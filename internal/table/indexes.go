@@ -43,11 +43,22 @@ type indexing struct {
 
 // consultation is a question to one file's index.
 type consultation struct {
-	file   member
-	name   string
-	format indexFormat
+	name  string
+	size  int64
+	build func() ([]byte, error)
 	// ask reports whether it has an answer. If it has none from a stored index, it is asked again with a new one.
 	ask func(index.Read) (bool, error)
+}
+
+// ofHashes is a consultation of an index that is made from the hashes of a file's rows.
+func (t *Table) ofHashes(ctx context.Context, snap *delta.Snapshot, ix indexing, m member, name string, format indexFormat, ask func(index.Read) (bool, error)) consultation {
+	return consultation{name: name, size: format.Size(), ask: ask, build: func() ([]byte, error) {
+		hashes, err := t.hashRows(ctx, snap, ix, m)
+		if err != nil {
+			return nil, err
+		}
+		return format.Build(hashes), nil
+	}}
 }
 
 // hashOf is the BIGINT that indexes are made from.
@@ -77,10 +88,10 @@ func (t *Table) indexNames(snap *delta.Snapshot, ix indexing, files []member) []
 }
 
 // consult asks stored indexes side by side, and then builds those that gave no answer. It reports whether all answered.
-func (t *Table) consult(ctx context.Context, snap *delta.Snapshot, ix indexing, asked []consultation) (bool, error) {
+func (t *Table) consult(ctx context.Context, asked []consultation) (bool, error) {
 	answered, _ := parallel.Map(ctx, transfers, asked, func(ctx context.Context, c consultation) (bool, error) {
 		ok, err := c.ask(func(spans []store.Span) ([][]byte, error) {
-			return t.ws.Cache.Read(ctx, t.Indexes, cache.Piece{Name: c.name, Size: c.format.Size(), Spans: spans})
+			return t.ws.Cache.Read(ctx, t.Indexes, cache.Piece{Name: c.name, Size: c.size, Spans: spans})
 		})
 		return ok && err == nil, nil
 	})
@@ -88,11 +99,10 @@ func (t *Table) consult(ctx context.Context, snap *delta.Snapshot, ix indexing, 
 		if answered[i] {
 			continue
 		}
-		hashes, err := t.hashRows(ctx, snap, ix, c.file)
+		data, err := c.build()
 		if err != nil {
 			return false, err
 		}
-		data := c.format.Build(hashes)
 		t.storeIndex(ctx, c.name, data)
 		ok, err := c.ask(func(spans []store.Span) ([][]byte, error) {
 			return sqltext.Map(spans, func(s store.Span) []byte { return data[s.Offset:s.End()] }), nil

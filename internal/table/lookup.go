@@ -112,12 +112,12 @@ func (t *Table) findKeys(ctx context.Context, snap *delta.Snapshot, ix indexing,
 	asked, hits := make([]consultation, len(files)), make([][]bool, len(files))
 	for i, m := range files {
 		keys := t.footers[m.Path].keys(names[i])
-		asked[i] = consultation{file: m, name: names[i], format: keys, ask: func(read index.Read) (_ bool, err error) {
+		asked[i] = t.ofHashes(ctx, snap, ix, m, names[i], keys, func(read index.Read) (_ bool, err error) {
 			hits[i], err = keys.Find(read, hashes)
 			return true, err
-		}}
+		})
 	}
-	if _, err := t.consult(ctx, snap, ix, asked); err != nil {
+	if _, err := t.consult(ctx, asked); err != nil {
 		return err
 	}
 	for i, m := range files {

@@ -23,7 +23,7 @@ func (w *Writer) Overwrite(ctx context.Context, rows string) (*Pending, error) {
 	if p.Deleted, err = w.table.count(ctx, w.base, replaced); err != nil {
 		return nil, err
 	}
-	p.data, err = stageSorted(orderingOf(w.clusterBy, nil), func(order string) ([]engine.File, error) {
+	p.data, err = stageSorted(orderingOf(w.Schema, w.clusterBy, nil), func(order string) ([]engine.File, error) {
 		return w.stage(ctx, ordered(rows, order), w.Schema)
 	})
 	if err != nil {

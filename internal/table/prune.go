@@ -8,6 +8,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/spatial"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
@@ -31,6 +32,8 @@ type Restriction struct {
 	Range bool
 	// Distinct, if the caller knows it, says that no row of Values repeats.
 	Distinct bool
+	// Region, if set, takes the place of Values: only the rows matter whose one column is a geometry that meets it.
+	Region *spatial.Region
 }
 
 // Matching is the restriction to the rows that agree with some row of a query on the named columns.
@@ -123,6 +126,13 @@ func (t *Table) prune(ctx context.Context, snap *delta.Snapshot, files []member,
 	for _, r := range restrictions {
 		if len(s.files) == 0 || len(snap.Files) == 1 && snap.Files[0].Size < min(cheapFileSize, dividedSize) && location.IsLocal(t.Log.Store().URI()) {
 			break
+		}
+		if r.Region != nil {
+			var err error
+			if s.files, err = t.byBoxes(ctx, snap, s.files, r); err != nil {
+				return s, err
+			}
+			continue
 		}
 		w, ok, err := t.want(ctx, snap, r)
 		if err != nil {

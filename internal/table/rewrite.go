@@ -74,7 +74,7 @@ func (w *Writer) stageRest(ctx context.Context, rest []string, added engine.Rela
 	if added.Rows <= fewestSorted {
 		key = nil
 	}
-	return stageSorted(orderingOf(w.clusterBy, key), func(order string) ([]engine.File, error) {
+	return stageSorted(orderingOf(w.Schema, w.clusterBy, key), func(order string) ([]engine.File, error) {
 		switch {
 		case len(w.clusterBy) > 0:
 			return w.stage(ctx, ordered(sqltext.UnionAll(append(rest, added.SQL)...), order), w.Schema)

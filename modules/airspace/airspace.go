@@ -1,4 +1,5 @@
 // Package airspace keeps one table of restricted airspace, gold.airspace, from two pipelines that each own a slice of it.
+// A third finds where the two kinds of zone overlap.
 package airspace
 
 import (
@@ -76,6 +77,26 @@ var NoFly = pipeline.Pipeline{
 			Into: slice("no_fly"),
 		},
 		replica,
+	},
+}
+
+// Conflicts lists the airfield zones that share ground with a no-fly zone. It leaves the altitudes to the reader, since
+// those above different references cannot be compared.
+var Conflicts = pipeline.Pipeline{
+	Name: "airspace-conflicts",
+	Blocks: []pipeline.Block{
+		blocks.Transform{
+			SQL: `
+				SELECT airfield.uuid AS airfield_uuid, airfield.name AS airfield, airfield.ceiling AS airfield_ceiling,
+					no_fly.uuid AS no_fly_uuid, no_fly.name AS no_fly, no_fly.floor AS no_fly_floor,
+					ST_Intersection(airfield.geometry, no_fly.geometry) AS geometry,
+					round(ST_Area_Meters(ST_Intersection(airfield.geometry, no_fly.geometry)) / 1e6, 3) AS square_km
+				FROM gold.airspace AS airfield
+				JOIN gold.airspace AS no_fly ON ST_Intersects(airfield.geometry, no_fly.geometry)
+				WHERE airfield.kind = 'airfield' AND no_fly.kind = 'no_fly'`,
+			Into:        pipeline.Table{Name: "gold.airspace_conflicts", Key: []string{"airfield_uuid", "no_fly_uuid"}},
+			Incremental: true,
+		},
 	},
 }
 

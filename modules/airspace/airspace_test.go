@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -20,6 +22,7 @@ import (
 	"github.com/atlas/atlas/internal/testkit/testenv"
 	"github.com/atlas/atlas/modules/airspace"
 	"github.com/atlas/atlas/modules/aviation"
+	"github.com/atlas/atlas/pipeline"
 	"github.com/atlas/atlas/pipelinetest"
 )
 
@@ -111,6 +114,37 @@ func TestBothModesIntoPostGIS(t *testing.T) {
 	requireVerified(t, l, airfields, noFly)
 }
 
+func TestConflictsAreThoseThatPostGISFinds(t *testing.T) {
+	l := sampleLake(t)
+	l.Pipelines = append(l.Pipelines, airspace.Conflicts)
+	l.Env["ATLAS_REPLICA_URL"] = testenv.PostGIS(t)
+	db, err := pgx.Connect(t.Context(), l.Env["ATLAS_REPLICA_URL"])
+	require.NoError(t, err)
+	defer db.Close(t.Context())
+	check := func(strategy string, count int) {
+		require.Equal(t, strategy, l.Run().Block("gold.airspace_conflicts").Strategy)
+		rows, _ := db.Query(t.Context(), `SELECT concat_ws('|', a.name, n.name, round(ST_Area(ST_Intersection(a.geometry, n.geometry)::geography) / 1e4))
+			FROM airspace a JOIN airspace n ON a.kind = 'airfield' AND n.kind = 'no_fly' AND ST_Intersects(a.geometry, n.geometry)`)
+		want, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		require.NoError(t, err)
+		require.Len(t, want, count)
+		require.ElementsMatch(t, want, l.Rows("gold.airspace_conflicts", "airfield", "no_fly", "round(square_km * 100)::INT"))
+	}
+	check("reconcile", 1)
+	edit(t, l, "runways.csv", "02,46.5000,7.4000,2100,20,,20,46.5085,7.4045", "02,46.8700,7.0700,2100,20,,20,46.8785,7.0745")
+	check("join", 2)
+}
+
+func TestTheJoinInTheManual(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "spatial.md"))
+	require.NoError(t, err)
+	fenced := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```text\n[^\n]*\n(.*?)\n```").FindStringSubmatch(string(page))
+	l := sampleLake(t)
+	l.Pipelines = append(l.Pipelines, pipeline.Pipeline{Name: "manual", Blocks: []pipeline.Block{blocks.Transform{SQL: fenced[1], Into: pipeline.Table{Name: "near"}, Incremental: true}}})
+	l.Run()
+	require.Equal(t, strings.Split(strings.ReplaceAll(fenced[2], ",", "|"), "\n"), l.Rows("near"))
+}
+
 func TestPipelinesRunAtOnce(t *testing.T) {
 	testenv.Slow(t)
 	for name, url := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "" }, "postgis": testenv.PostGIS} {
@@ -162,7 +196,7 @@ func TestAnInvalidUpdateLiftsNoRestriction(t *testing.T) {
 	require.Len(t, good, 3)
 
 	lake.Deliver("zones.geojson", strings.NewReplacer(
-		"[8.54, 47.33], [8.50, 47.33]", "[8.50, 47.33], [8.55, 47.34]",
+		"[8.29, 47.12], [8.25, 47.12]", "[8.25, 47.12], [8.30, 47.13]",
 		`"value": 600`, `"value": -5`,
 		`"unit": "FL"`, `"unit": "furlong"`,
 		`"Polygon", "coordinates": [[[16.20, -23.40], [16.70, -23.30], [16.40, -22.95], [16.20, -23.40]]]`, `"Point", "coordinates": [16.2, -23.4]`,

@@ -81,7 +81,7 @@ func (q Query) Whole(ctx context.Context, env *Env) (string, []engine.Column, er
 			return "", nil, Unfit(ctx, err)
 		}
 	}
-	rows, err := env.Session.Adopt(ctx, q.SQL)
+	rows, err := q.Query.Whole(ctx, incremental.Setting{Session: env.Session, Parser: env.Parser, Empty: q.empty(env, env.Schemas()), Now: env.Now})
 	if err == nil && columns == nil {
 		columns, err = env.Session.Describe(ctx, rows)
 	}

@@ -24,8 +24,8 @@ var (
 	placeholder = regexp.MustCompile(`\$[a-z]+`)
 	choice      = regexp.MustCompile(`\{[^{}]*\}`)
 	clockWords  = regexp.MustCompile(`current_date|current_timestamp|today\(|now\(|ago\(`)
-	// notOnSpark matches ASOF joins and columns of intervals.
-	notOnSpark = regexp.MustCompile(`ASOF|AS gap`)
+	// notOnSpark matches ASOF joins, columns of intervals and spatial SQL.
+	notOnSpark = regexp.MustCompile(`ASOF|AS gap|ST_Point|ST_MakeEnvelope`)
 )
 
 // mayReadClock is also true of a query with a column that is named like the clock.

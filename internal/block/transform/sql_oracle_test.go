@@ -30,6 +30,12 @@ func newOracle(tb testing.TB) oracle {
 	db.SetMaxOpenConns(1)
 	o := oracle{tb: tb, db: db}
 	o.exec("SET TimeZone = 'UTC'; CREATE SCHEMA t")
+	// The queries' geometries are points and boxes, for which arithmetic will do.
+	o.exec(`CREATE MACRO ST_MakeEnvelope(l, b, r, t) AS CASE WHEN l + b + r + t IS NOT NULL THEN [least(l, r), least(b, t), greatest(l, r), greatest(b, t)] END;
+		CREATE MACRO ST_Point(x, y) AS ST_MakeEnvelope(x, y, x, y);
+		CREATE MACRO ST_Intersects(a, b) AS a[1] <= b[3] AND b[1] <= a[3] AND a[2] <= b[4] AND b[2] <= a[4];
+		CREATE MACRO ST_Covers(area, point) AS ST_Intersects(area, point);
+		CREATE MACRO ST_DWithin(a, b, distance) AS sqrt((a[1] - b[1]) ^ 2 + (a[2] - b[2]) ^ 2) <= distance`)
 	return o
 }
 

@@ -14,7 +14,10 @@ var phrases = map[string]string{
 	"$join": "{INNER;INNER;LEFT;LEFT;RIGHT;FULL} JOIN",
 	"$on": "{x.k = y.k;y.k = x.k;x.k = y.id;x.id = y.id;x.s = y.s;x.k = y.k AND x.s = y.s;x.k = y.k AND x.v < y.v;x.k + 1 = y.k;" +
 		"x.id % 3 = y.k;x.k IS NOT DISTINCT FROM y.k;x.k = y.k AND y.v > 1;x.k = y.k AND x.v > 1;coalesce(x.k, 0) = coalesce(y.k, 0);" +
-		"x.k = y.s;x.s = y.k;x.f = y.f;x.d = y.d}",
+		"x.k = y.s;x.s = y.k;x.f = y.f;x.d = y.d;$near}",
+	"$near": "{ST_Intersects(ST_MakeEnvelope(x.k, x.id, x.k + 1, x.id + 2), ST_Point(y.k, y.id));ST_Covers(ST_MakeEnvelope(y.id, 0, y.id + 2, y.k + 2), ST_Point(x.id, x.k));" +
+		"ST_DWithin(ST_Point(x.k, x.id), ST_Point(y.id, y.k), {1.5;abs(x.k) + 0.5;abs(y.k) + 0.5;abs(x.k - y.k) + 0.5});" +
+		"ST_Intersects(ST_MakeEnvelope(y.k, y.k, y.k + 1, y.k + 1), ST_MakeEnvelope(x.id, 1, x.id + 1, 3))}{;; AND x.s = y.s; AND x.v < y.v}",
 	"$third": "{{x;y}.k = z.k;{x;y}.id = z.id;{x;y}.k = z.id;{x;y}.s = z.k;{x;y}.k = z.k AND z.v > 1;{x;y}.k IS NOT DISTINCT FROM z.k}",
 	"$where": "{x.v > 1;x.k <> 2;x.s IS NOT NULL;(x.v % 2 = 0 OR x.s = '1');(x.k IS NULL OR x.id < 6);x.f <= 0.5;TRUE}",
 	"$recent": "{x.d >= current_date - 3;x.d < today();x.d BETWEEN current_date - 4 AND current_date;x.d = current_date - 1;" +
@@ -75,6 +78,14 @@ var innerShapes = [][]shape{
 		{sql: "SELECT $mixed FROM $x x $join $y y ON $on WHERE {$where;y.v > 1;y.id IS NULL}"},
 		{sql: "SELECT x.id, k, y.s, x.v, y.f, x.d FROM $x x $join $y y USING (k) WHERE $where"},
 		{sql: "SELECT $mixed FROM $x x, $y y WHERE {$on;$on;x.id < y.k} AND $where"},
+	},
+	// Spatial joins.
+	{
+		{sql: "SELECT $mixed FROM $x x $join $y y ON $near"},
+		{sql: "SELECT x.* FROM $x x {SEMI;ANTI} JOIN $y y ON $near"},
+		{sql: "SELECT * FROM $x x WHERE {;NOT ;v > 3 OR NOT }EXISTS (SELECT 1 FROM $y y WHERE $near)"},
+		{sql: "SELECT {x;z}.id, y.k, z.s, y.v, z.f, x.d FROM $x x $join $y y ON {$near;$on} $join $z z " +
+			"ON {$third;ST_DWithin(ST_Point({x;y}.k, {x;y}.id), ST_Point(z.k, z.id), 1.2)}"},
 	},
 	// Joins of more.
 	{

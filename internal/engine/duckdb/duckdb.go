@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	driver "github.com/duckdb/duckdb-go/v2"
@@ -34,6 +35,9 @@ type Engine struct {
 	threads   int64
 	sessions  atomic.Int64
 	oneThread atomic.Bool
+	// indexes holds each *spatial.Index and *spatial.Region that is in use, by a number that indexed counts.
+	indexes sync.Map
+	indexed atomic.Int64
 }
 
 // bytesPerThread is the memory below which a thread's buffers alone can exhaust the limit.
@@ -62,7 +66,7 @@ func Open(o Options) (*Engine, error) {
 	e.db.SetMaxIdleConns(0)
 	// The calendar, like the zone, would otherwise follow the machine's settings.
 	err = e.db.QueryRow("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_external_file_cache = false; SELECT version()").Scan(&e.version)
-	if err = errors.Join(err, e.registerEstimate()); err != nil {
+	if err = errors.Join(err, e.registerEstimate(), e.registerSpatial()); err != nil {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), e.Close())
 	}
 	return e, nil

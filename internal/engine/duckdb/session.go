@@ -28,13 +28,18 @@ type session struct {
 
 	masking sync.Mutex
 	masks   map[*roaring64.Bitmap]int
+
+	// defining guards the names of the spatial macros, and the numbers of the regions, that the session has.
+	defining sync.Mutex
+	macros   []string
+	regions  []int64
 }
 
 func (s *session) Traits() engine.Traits {
 	// An aggregate that spills still needs memory in proportion to its groups.
 	const bytesPerGroup = 40
 	e := s.engine
-	return engine.Traits{GroupLimit: e.memory / bytesPerGroup, Scratch: e.scratch, Version: e.version, Concurrent: e.threads > 1 && !s.economizing.Load()}
+	return engine.Traits{Spatial: s, GroupLimit: e.memory / bytesPerGroup, Scratch: e.scratch, Version: e.version, Concurrent: e.threads > 1 && !s.economizing.Load()}
 }
 
 func (*session) AdoptNative(context.Context, string) (string, error) {
@@ -75,6 +80,9 @@ func explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	message, excerpt, _ := strings.Cut(err.Error(), "\n\nLINE ")
+	if worded := inUsersTerms(message); worded != message {
+		return errors.New(worded)
+	}
 	switch first, _, _ := strings.Cut(message, "\n"); {
 	case outOfMemory.MatchString(first):
 		return classified{first + "; allow more with --memory", engine.ErrOutOfMemory}
@@ -96,6 +104,9 @@ func (s *session) Define(ctx context.Context, table, query string) error {
 }
 
 func (s *session) Adopt(ctx context.Context, statement string) (string, error) {
+	if err := s.defineMacros(ctx, statement); err != nil {
+		return "", err
+	}
 	name := s.newName()
 	err := s.exec(ctx, fmt.Sprintf("CREATE VIEW %s AS\n%s", name, statement))
 	if err != nil && strings.Contains(err.Error(), "PIVOT") {
@@ -110,7 +121,10 @@ func (s *session) Adopt(ctx context.Context, statement string) (string, error) {
 const given = "FROM query(?)"
 
 func (s *session) Materialize(ctx context.Context, query string) (engine.Relation, error) {
-	name := s.newName()
+	return s.materializeAs(ctx, s.newName(), query)
+}
+
+func (s *session) materializeAs(ctx context.Context, name, query string) (engine.Relation, error) {
 	rows := engine.Relation{SQL: "SELECT * FROM " + name}
 	err := s.with(ctx, func(conn *sql.Conn) error {
 		return explain(ctx, conn.QueryRowContext(ctx, "CREATE TABLE "+name+" AS "+given, query).Scan(&rows.Rows))
@@ -119,6 +133,9 @@ func (s *session) Materialize(ctx context.Context, query string) (engine.Relatio
 }
 
 func (s *session) Describe(ctx context.Context, query string) ([]engine.Column, error) {
+	if err := s.defineMacros(ctx, query); err != nil {
+		return nil, err
+	}
 	var columns []engine.Column
 	err := s.stream(ctx, "DESCRIBE\n"+query, func(row []*string) error {
 		columns = append(columns, engine.Column{Name: *row[0], Type: *row[1]})
@@ -142,11 +159,11 @@ func onLine(raw, explained error) error {
 		return explained
 	}
 	match := quotedLine.FindStringSubmatch(raw.Error())
-	if match == nil || !strings.HasPrefix(explained.Error(), match[1]) {
+	if match == nil || !strings.HasPrefix(explained.Error(), inUsersTerms(match[1])) {
 		return explained
 	}
 	line, _ := strconv.Atoi(match[2])
-	return &engine.LineError{Line: line - 1, Problem: match[1], Message: explained.Error()}
+	return &engine.LineError{Line: line - 1, Problem: inUsersTerms(match[1]), Message: explained.Error()}
 }
 
 func (s *session) Query(ctx context.Context, query string, row func([]*string) error) error {

@@ -135,7 +135,7 @@ func (s *session) copy(ctx context.Context, query string, layout engine.Layout, 
 	if len(folders) > 0 {
 		with = append(with, "PARTITION_BY ("+sqltext.List(folders)+")")
 		if len(layout.SortedBy) > 0 {
-			with = append(with, "ORDER BY ("+sqltext.Names(layout.SortedBy)+")")
+			with = append(with, "ORDER BY ("+sqltext.List(engine.SortKeys(layout.Columns, layout.SortedBy))+")")
 		}
 	} else if layout.FileSize == 0 {
 		target = filepath.Join(target, "data_0.parquet")

@@ -32,12 +32,14 @@ var atClause = regexp.MustCompile(`(?is)\bAT\s*\(\s*(?:VERSION|TIMESTAMP)\s*=>(.
 type query struct {
 	*run.Runner
 	ws *table.Workspace
+	// empty has, for each table that is defined, a query with its columns and no rows.
+	empty map[string]string
 }
 
 // Query defines the tables that a user's SELECT reads, and returns it as a query that can be nested, with its columns.
 // It refuses a statement that could write anything.
 func Query(ctx context.Context, r *run.Runner, ws *table.Workspace, statement string) (string, []engine.Column, error) {
-	q := query{r, ws}
+	q := query{r, ws, map[string]string{}}
 	statement, err := q.defineEarlier(ctx, statement)
 	if err != nil {
 		return "", nil, err
@@ -61,7 +63,7 @@ func Query(ctx context.Context, r *run.Runner, ws *table.Workspace, statement st
 	if _, err := ws.Session.Describe(ctx, statement); err != nil {
 		return "", nil, step.Unfit(ctx, err)
 	}
-	rows, err := ws.Session.Adopt(ctx, statement)
+	rows, err := parsed.Whole(ctx, incremental.Setting{Session: ws.Session, Parser: r.Parser(), Empty: q.empty, Now: time.Now(), Ordered: true})
 	if err != nil {
 		return "", nil, err
 	}
@@ -171,6 +173,7 @@ func (q query) earlier(ctx context.Context, name string, isVersion bool, express
 
 func (q query) define(ctx context.Context, view, name string, v Version) error {
 	q.ws.Largest = max(q.ws.Largest, step.Size(v.Snapshot))
+	q.empty[view] = engine.Exposed(q.ws.Session, v.Snapshot.Schema, engine.Empty(q.ws.Session, v.Snapshot.Schema))
 	rows, err := q.ws.Open(name, v.Log).Rows(ctx, v.Snapshot)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/atlas/atlas/internal/base/spatial"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/table"
@@ -12,7 +13,7 @@ import (
 
 // filter passes the rows that agree, in all its parts, with some row of a query.
 type filter struct {
-	// keys is a query that is cheap to evaluate again.
+	// keys is a query that is cheap to evaluate again. Without one, the filter has one part, whose value is a condition.
 	keys  string
 	parts []part
 }
@@ -25,6 +26,8 @@ type part struct {
 	nullSafe bool
 	// upTo, if set, is another column of the keys: any value from key up to it matches.
 	upTo string
+	// region is set if the condition is that a geometry is near it.
+	region *spatial.Region
 }
 
 func keyName(i int) string { return fmt.Sprintf("key%d", i) }
@@ -76,6 +79,10 @@ func (p part) condition() string {
 // apply filters a query.
 func apply(rows string, filters []filter) string {
 	for _, f := range filters {
+		if f.keys == "" {
+			rows = sqltext.Where(rows, f.parts[0].value.SQL())
+			continue
+		}
 		rows = fmt.Sprintf("SELECT * FROM (%s) AS t SEMI JOIN (%s) AS k ON %s", rows, f.keys, strings.Join(sqltext.Map(f.parts, part.condition), " AND "))
 	}
 	return rows
@@ -113,8 +120,11 @@ func restrictions(filters []filter, name func(plan.Column) string) (found []tabl
 		var equal table.Restriction
 		var values, present []string
 		for _, p := range f.parts {
+			if near := p.value.NearColumn(); near != nil && name(*near) != "" {
+				found = append(found, table.Restriction{Columns: []string{name(*near)}, Region: p.region})
+			}
 			source := p.value.Source()
-			if source == nil || name(*source) == "" {
+			if f.keys == "" || source == nil || name(*source) == "" {
 				continue
 			}
 			value := func(key string) string {

@@ -19,6 +19,9 @@ type join struct {
 }
 
 func (j *join) describe() (name, reason string) {
+	if isSpatial(j.node) {
+		return "spatial join", "changed rows are joined, through an index, to the rows near them"
+	}
 	for i, in := range j.node.Inputs() {
 		if _, _, bounds := j.bound(i); bounds {
 			return "join with a bound", "when the bound moves, the rows between its old and its new value are the change"
@@ -37,7 +40,7 @@ func (*join) strategy(*evaluation) Strategy { return Join }
 
 func (j *join) size(e *evaluation) float64 { return slices.Max(sqltext.Map(j.inputs, e.size)) }
 
-func (j *join) effort(e *evaluation) float64 { return j.inputSize(e) }
+func (j *join) effort(e *evaluation) float64 { return joinEffort(j.node, j.inputSize(e)) }
 
 func (j *join) columnsOf(i int) []plan.Column { return j.inputs[i].about().columns }
 
@@ -54,6 +57,14 @@ func (j *join) others(i int) (columns []plan.Column) {
 // equalities pairs values of some columns, on the left, with those of an input.
 func (j *join) equalities(i int, columns []plan.Column) []plan.Pair {
 	return plan.Equalities(j.node.Conditions, plan.SetOf(columns...), plan.SetOf(j.columnsOf(i)...))
+}
+
+// proximity is equalities for a spatial predicate. It returns nil if there is none.
+func (j *join) proximity(i int, columns []plan.Column) *plan.Proximity {
+	if found := plan.Proximities(j.node.Conditions, plan.SetOf(columns...), plan.SetOf(j.columnsOf(i)...)); found != nil {
+		return &found[0]
+	}
+	return nil
 }
 
 // walk is a join in the making, which begins with some rows of one input.
@@ -78,20 +89,21 @@ func (j *join) extend(e *evaluation, w walk) string {
 	}
 	for rows.rows > 0 {
 		rank := func(i int) int {
-			return slices.Index([]bool{len(j.equalities(i, columns)) > 0, len(w.filters[i]) > 0, true}, true)
+			return slices.Index([]bool{len(j.equalities(i, columns)) > 0, j.proximity(i, columns) != nil, len(w.filters[i]) > 0, true}, true)
 		}
 		next := slices.MinFunc(remaining, func(a, b int) int {
 			return cmp.Or(rank(a)-rank(b), cmp.Compare(e.size(j.inputs[a]), e.size(j.inputs[b])))
 		})
 		remaining = slices.DeleteFunc(remaining, func(i int) bool { return i == next })
-		other := e.rows(j.inputs[next], w.when(next), slices.Concat(w.filters[next], matching(j.equalities(next, columns), rows.sql))...)
+		filters := slices.Concat(w.filters[next], matching(j.equalities(next, columns), rows.sql), e.near(j.proximity(next, columns), rows.sql))
+		sides := []operand{{rows.sql, columns, w.carried}, {sql: e.rows(j.inputs[next], w.when(next), filters...), columns: j.columnsOf(next)}}
 
 		columns = slices.Concat(columns, j.columnsOf(next))
 		present := plan.SetOf(columns...)
 		due := slices.DeleteFunc(slices.Clone(conditions), func(c *plan.Expr) bool { return !c.Within(present) })
 		conditions = slices.DeleteFunc(slices.Clone(conditions), func(c *plan.Expr) bool { return c.Within(present) })
 		columns = plan.SetOf(j.columns...).Add(conditions...).Among(columns)
-		joined := plan.Joined(append(plan.Names(columns), w.carried...), due, rows.sql, other)
+		joined := e.join(append(plan.Names(columns), w.carried...), due, sides...)
 		if len(remaining) == 0 {
 			return joined
 		}
@@ -109,7 +121,8 @@ func (j *join) rows(e *evaluation, when moment, filters []filter) string {
 		}
 	}
 	if w.from < 0 {
-		return apply(j.node.SQL(sqltext.Map(j.inputs, func(in operator) string { return e.rows(in, when) })...), filters)
+		inputs := sqltext.Map(j.inputs, func(in operator) string { return e.rows(in, when) })
+		return apply(e.join(plan.Names(j.columns), j.node.Conditions, operandsOf(j.node, inputs)...), filters)
 	}
 	w.rows = e.materialize(e.rows(j.inputs[w.from], when, w.filters[w.from]...), 1)
 	return apply(cmp.Or(j.extend(e, w), empty(j.columns)), filters)
@@ -159,7 +172,7 @@ func (j *join) change(e *evaluation) delta {
 // prepare narrows the term of an input that has only one row. It reports false if the term is to be left out.
 func (j *join) prepare(e *evaluation, w *walk) bool {
 	in := j.inputs[w.from]
-	if !plan.One(j.node.Inputs()[w.from]) || len(j.equalities(w.from, j.others(w.from))) > 0 {
+	if !plan.One(j.node.Inputs()[w.from]) || len(j.equalities(w.from, j.others(w.from))) > 0 || j.proximity(w.from, j.others(w.from)) != nil {
 		return true
 	}
 	if other, pair, ok := j.bound(w.from); ok {

@@ -19,6 +19,8 @@ func (l *lookup) right() operator { return l.inputs[1] }
 
 func (l *lookup) describe() (name, reason string) {
 	switch name = string(l.node.Kind); {
+	case l.node.Proximity() != nil:
+		return "spatial " + name, "row by row on the left, and on the right for the rows near the change, through an index"
 	case len(l.node.Equalities()) > 0:
 		return name, "row by row on the left, and by key on the right"
 	case plan.One(l.node.Inputs()[1]):
@@ -34,7 +36,21 @@ func (l *lookup) strategy(e *evaluation) Strategy {
 	return Join
 }
 
-func (l *lookup) effort(e *evaluation) float64 { return l.inputSize(e) }
+func (l *lookup) effort(e *evaluation) float64 { return joinEffort(l.node, l.inputSize(e)) }
+
+// partners returns the filters for the right rows that some left rows may match.
+func (l *lookup) partners(e *evaluation, left string) []filter {
+	return append(matching(l.node.Equalities(), left), e.near(l.node.Proximity(), left)...)
+}
+
+// seekers is partners from right to left.
+func (l *lookup) seekers(e *evaluation, right string) []filter {
+	filters := matching(flipped(l.node.Equalities()), right)
+	if p := l.node.Proximity(); p != nil {
+		return append(filters, e.near(new(p.Flipped()), right)...)
+	}
+	return filters
+}
 
 // rightRows reads the right input.
 func (l *lookup) rightRows(e *evaluation, when moment, filters []filter) string {
@@ -69,9 +85,9 @@ func (l *lookup) rows(e *evaluation, when moment, filters []filter) string {
 	var keys []filter
 	if len(handed) > 0 {
 		left = e.materialize(left, 1).sql
-		keys = matching(l.node.Equalities(), left)
+		keys = l.partners(e, left)
 	}
-	return apply(l.node.SQL(left, l.rightRows(e, when, keys)), kept)
+	return apply(e.lookUp(l.node, nil, left, l.rightRows(e, when, keys)), kept)
 }
 
 // throughRight turns filters on the right input's columns into one on the left's. It can if they pass no row that matches nothing.
@@ -92,15 +108,16 @@ func (l *lookup) change(e *evaluation) delta {
 	pairs := l.node.Equalities()
 	var terms []delta
 	if !left.none() {
-		terms = append(terms, delta{sql: l.node.Carry(weight, left.sql, l.rightRows(e, before, matching(pairs, left.sql))), rows: left.rows})
+		terms = append(terms, delta{sql: e.lookUp(l.node, weight, left.sql, l.rightRows(e, before, l.partners(e, left.sql))), rows: left.rows})
 	}
 	// Only running it tells whether a single value has moved.
-	if assumed := e.rehearsing() && len(pairs) == 0 && plan.One(l.node.Inputs()[1]); !right.none() && !assumed {
+	if assumed := e.rehearsing() && len(pairs) == 0 && l.node.Proximity() == nil && plan.One(l.node.Inputs()[1]); !right.none() && !assumed {
 		guess := right.rows * e.size(l.left()) / e.size(l.right())
-		if rows := e.materialize(e.rows(l.left(), after, matching(flipped(pairs), right.sql)...), guess); rows.rows > 0 {
+		if rows := e.materialize(e.rows(l.left(), after, l.seekers(e, right.sql)...), guess); rows.rows > 0 {
 			keys, count := e.settled(matching(pairs, rows.sql), right.rows)
 			e.recomputed += int64(count)
-			old, renewed := l.node.SQL(rows.sql, l.rightRows(e, before, keys)), l.node.SQL(rows.sql, l.rightRows(e, after, keys))
+			keys = append(keys, e.near(l.node.Proximity(), rows.sql)...)
+			old, renewed := e.lookUp(l.node, nil, rows.sql, l.rightRows(e, before, keys)), e.lookUp(l.node, nil, rows.sql, l.rightRows(e, after, keys))
 			terms = append(terms, delta{sql: replacing(l.columns, old, renewed), rows: 2 * guess})
 		}
 	}

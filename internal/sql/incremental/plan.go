@@ -28,6 +28,10 @@ type Plan struct {
 
 // Analyze checks the query and rewrites it. tables has, for each that it reads, a query with its columns and no rows.
 func (q *Query) Analyze(ctx context.Context, session engine.Session, parser engine.Parser, tables map[string]string) (*Plan, error) {
+	return q.analyze(ctx, session, parser, tables, false)
+}
+
+func (q *Query) analyze(ctx context.Context, session engine.Session, parser engine.Parser, tables map[string]string, ordered bool) (*Plan, error) {
 	p := &Plan{session: session}
 	if q.tree == nil {
 		p.obstacle = "a PIVOT takes its columns from the data"
@@ -45,7 +49,7 @@ func (q *Query) Analyze(ctx context.Context, session engine.Session, parser engi
 	case bound.Root == nil:
 		p.obstacle = "DuckDB gives no plan for the query (" + bound.Refusal + ")"
 	default:
-		if p.graph, err = plan.New(bound.Root, bound.Tables); err != nil {
+		if p.graph, err = plan.New(bound.Root, bound.Tables, ordered); err != nil {
 			p.obstacle = err.Error()
 		}
 	}

@@ -14,11 +14,16 @@ type Plan struct {
 	Root Node
 	// Columns are the query's, in order. The root gives each, and one may come twice.
 	Columns []Column
+	// Order is that of the result, if it was asked for. It reads columns of the root.
+	Order []Order
 }
 
-// New reads a bound plan and rewrites it. tables says which table each of the plan's stands for.
+// read returns the columns that are wanted of the root.
+func (p *Plan) read() Set { return SetOf(p.Columns...).Add(valuesOf(p.Order)...) }
+
+// New reads a bound plan and rewrites it. tables says which table each of the plan's stands for. ordered asks for Plan.Order.
 // The error says what of the query has no operator.
-func New(root *bound.Operator, tables map[string]string) (p *Plan, err error) {
+func New(root *bound.Operator, tables map[string]string, ordered bool) (p *Plan, err error) {
 	defer func() {
 		switch stopped := recover().(type) {
 		case nil:
@@ -32,6 +37,11 @@ func New(root *bound.Operator, tables map[string]string) (p *Plan, err error) {
 	b := &binder{tables: tables, ctes: map[uint64]func() relation{}}
 	r := b.relation(root)
 	p = &Plan{Root: r.node, Columns: r.columns()}
+	if ordered && r.disordered {
+		panic(reliesOnOrder("its result"))
+	} else if ordered {
+		p.Order = r.order
+	}
 	for _, rule := range rules {
 		p.Root = rule.apply(&b.numbering, p)
 	}

@@ -44,7 +44,7 @@ func (f fixture) rewritten(query string) (string, error) {
 	if err != nil || bound.Root == nil {
 		return "", cmp.Or(err, errors.New(bound.Refusal))
 	}
-	p, err := plan.New(bound.Root, bound.Tables)
+	p, err := plan.New(bound.Root, bound.Tables, false)
 	if err != nil {
 		return "", err
 	}

@@ -60,7 +60,7 @@ func Walk(root Node) (nodes []Node) {
 
 // wantedOf drops the computed columns that nothing reads, and returns the columns that are wanted of each node.
 func wantedOf(p *Plan) map[Node]Set {
-	wanted := map[Node]Set{p.Root: SetOf(p.Columns...)}
+	wanted := map[Node]Set{p.Root: p.read()}
 	for _, n := range slices.Backward(Walk(p.Root)) {
 		reads := n.narrow(wanted[n])
 		needed := maps.Clone(wanted[n]).Add(reads...)

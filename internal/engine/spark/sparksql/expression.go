@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/sqltext"
+	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/engine/bound"
 )
 
@@ -39,6 +40,9 @@ func (t *translator) expression(e *bound.Expression, scope []value) value {
 		}
 		return value{sql: text + " ELSE " + t.expression(e.Else, scope).text() + " END", typ: resolve(e.Returns)}
 	case "BOUND_FUNCTION":
+		if strings.HasPrefix(e.Function.Name(), engine.SpatialPrefix) {
+			panic(refusal("spatial SQL, whose functions are Atlas's own and run only in its process"))
+		}
 		if len(e.Children) > 1 && e.Children[1].Body != nil {
 			return t.lambda(e, scope)
 		}
