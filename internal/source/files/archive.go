@@ -39,12 +39,18 @@ func (s Source) members(ctx context.Context, archive *File, pattern string, dept
 	if pattern == "" && len(wanted) == 0 {
 		wanted = all
 	}
+	if wanted, err = sidecarsOf(s.Format).attach(wanted, all); err != nil {
+		return nil, err
+	}
 	switch {
 	case len(all) == 0:
 		return nil, fault.Rejected.Errorf("%s is an archive without files", archive.Name)
 	case len(wanted) == 0:
 		return nil, fault.Rejected.Errorf("%s holds no file that matches the Member %q: it has %d files %q", archive.Name, pattern, len(all), namesIn(archive, all))
 	case pattern == "" && len(wanted) > 1:
+		if _, ok := s.Format.(SidecarFormat); ok {
+			all = wanted
+		}
 		return nil, fault.Rejected.Errorf("%s holds %d files %q: set Member to a pattern for the ones to read", archive.Name, len(all), namesIn(archive, all))
 	}
 	slices.SortFunc(wanted, func(a, b *File) int { return strings.Compare(a.Name, b.Name) })

@@ -32,7 +32,7 @@ func (b *bucket) list(ctx context.Context) ([]source.Object, error) {
 		r.Prefix += "/"
 	}
 	r.Shallow = strings.Count(r.Prefix, "/") == len(b.pattern)-1
-	if last := b.pattern[len(b.pattern)-1]; r.Shallow && b.marker == "" {
+	if last := b.pattern[len(b.pattern)-1]; r.Shallow && b.marker == "" && b.sidecars.Read == nil {
 		r.Prefix += last[:strings.IndexAny(last+".", wildcards+".")]
 	}
 	infos, err := b.store.List(ctx, r)

@@ -122,8 +122,13 @@ func (s Source) findPlain(ctx context.Context, cluster plain.Cluster, at reachab
 	return remote, reasons, err
 }
 
+var errNotForCluster = errors.New("the cluster does not read its format")
+
 // glance reads only the ends of an object. An error says why it is not plain: staging it will find any true fault.
 func (s Source) glance(ctx context.Context, at place, root store.Store, c *candidate, known stage.Known) error {
+	if _, ok := s.Format.(SidecarFormat); ok {
+		return errNotForCluster
+	}
 	if info, err := store.Stat(ctx, root, c.Name); err != nil {
 		return err
 	} else if info.Encoded {
@@ -156,7 +161,7 @@ func (s Source) glance(ctx context.Context, at place, root store.Store, c *candi
 		}
 		return err
 	default:
-		return errors.New("the cluster does not read its format")
+		return errNotForCluster
 	}
 }
 

@@ -59,7 +59,9 @@ type Source struct {
 	Member string
 	// HeaderSecret names the environment variable that holds an HTTP header.
 	HeaderSecret string
-	Format       Format
+	// TokenPrefix, if set, is the start of that header. The variable then holds only a token, and the option is called TokenSecret.
+	TokenPrefix string
+	Format      Format
 	// Definition describes the format and its options.
 	Definition string
 	// Err is a mistake in the format's options.
@@ -117,12 +119,13 @@ func (s Source) place(ctx context.Context, env source.Env) (place, error) {
 	if location.IsWeb(s.Path) {
 		return newWeb(s, env)
 	}
+	env.Previous = partsOf(env.Previous...)
 	root, glob := env.Root, s.Path
 	if location.InBucket(s.Path) {
 		name, rest := location.CutBucket(s.Path)
 		root, glob = location.Bucket(name), rest
 	}
-	want := selection{pattern: newPattern(glob), marker: s.Marker}
+	want := selection{pattern: newPattern(glob), marker: s.Marker, sidecars: sidecarsOf(s.Format)}
 	switch {
 	case root == "":
 		return nil, fault.Usage.Errorf("%s is relative to --source, which is not given", s.Path)
@@ -139,6 +142,9 @@ func (s Source) List(ctx context.Context, env source.Env) ([]source.Object, erro
 		return nil, err
 	}
 	objects, err := at.list(ctx)
+	if err == nil {
+		objects, err = sidecarsOf(s.Format).bundle(objects)
+	}
 	slices.SortFunc(objects, func(a, b source.Object) int { return strings.Compare(a.Name, b.Name) })
 	return objects, err
 }
@@ -169,10 +175,11 @@ func (s Source) stage(ctx context.Context, env source.Env, at place, objects []s
 		if _, ok := remote[o.Name]; ok {
 			continue
 		}
-		held[i] = object{Object: o, at: at, dir: dir}
+		parts := partsOf(o)
+		held[i] = object{Object: parts[0], at: at, dir: dir}
 		defer held[i].close()
 		group.Go(func() (err error) {
-			found[i], err = s.unpack(fetching, &held[i], want.Changes)
+			found[i], err = s.unpack(fetching, &held[i], parts[1:], want.Changes)
 			return err
 		})
 	}
@@ -208,14 +215,15 @@ const downloads = 8
 
 // selection is the files that a source wants from a folder or a bucket.
 type selection struct {
-	pattern pattern
-	marker  string
+	pattern  pattern
+	marker   string
+	sidecars sidecars
 }
 
 // markerSlack allows for tools that copy a finished folder, marker and all, in no particular order.
 const markerSlack = 2 * time.Second
 
-// pick returns the matching objects, if each has its marker. entries includes the markers.
+// pick returns the matching objects and their sidecars, if each has its marker. entries includes the markers.
 func (s selection) pick(entries []source.Object) ([]source.Object, error) {
 	markers := map[string]time.Time{}
 	var picked []source.Object
@@ -226,7 +234,7 @@ func (s selection) pick(entries []source.Object) ([]source.Object, error) {
 			picked = append(picked, o)
 		}
 	}
-	if s.marker == "" {
+	if picked = s.sidecars.complete(picked, entries); s.marker == "" {
 		return picked, nil
 	}
 	missing := func(name string) error {

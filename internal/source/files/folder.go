@@ -64,6 +64,7 @@ func (f *folder) walk(dir string) ([]source.Object, error) {
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
 		wanted, enter := entry.Name() == f.marker || f.pattern.matches(name), f.pattern.enters(name)
+		wanted = wanted || f.sidecars.has(name)
 		if !wanted && (!enter || entry.Type().IsRegular()) {
 			continue
 		}

@@ -14,6 +14,15 @@ func (s Source) Holds(ctx context.Context, env source.Env, o source.Object) erro
 	if err != nil {
 		return err
 	}
+	for _, part := range partsOf(o) {
+		if err := holds(ctx, at, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func holds(ctx context.Context, at place, o source.Object) error {
 	_, inBucket := at.(*bucket)
 	if inBucket && o.Generation == "" {
 		return changed(o.Name)
@@ -33,7 +42,7 @@ func (s Source) Holds(ctx context.Context, env source.Env, o source.Object) erro
 // Extends reports whether a listed object starts with all that an earlier one held.
 func (s Source) Extends(ctx context.Context, env source.Env, o, earlier source.Object) (bool, error) {
 	at, err := s.place(ctx, env)
-	if err != nil || o.Size <= earlier.Size {
+	if err != nil || o.Size <= earlier.Size || len(partsOf(o)) > 1 {
 		return false, err
 	}
 	r, err := at.open(ctx, o)

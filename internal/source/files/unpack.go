@@ -33,6 +33,8 @@ type File struct {
 	// packed opens the bytes as they are stored. It is nil when those are the content.
 	packed func(ctx context.Context) (io.ReadCloser, error)
 	local  string
+	// sidecars are by extension, in lower case.
+	sidecars map[string]*File
 }
 
 // Open reads the content from its start.
@@ -172,8 +174,11 @@ func (f *File) head(ctx context.Context) ([]byte, error) {
 }
 
 // unpack returns the files that an object holds, going by its content and not by its name.
-func (s Source) unpack(ctx context.Context, o *object, mayBeEmpty bool) ([]*File, error) {
-	file := &File{Name: o.Name, MayBeEmpty: mayBeEmpty, Limit: source.MaxUnpacked(o.Size), object: o}
+func (s Source) unpack(ctx context.Context, o *object, sidecars []source.Object, mayBeEmpty bool) ([]*File, error) {
+	file := &File{Name: o.Name, MayBeEmpty: mayBeEmpty, Limit: source.MaxUnpacked(o.Size), object: o, sidecars: map[string]*File{}}
+	for _, part := range sidecars {
+		file.sidecars[extensionOf(part.Name)] = &File{Name: part.Name, object: &object{Object: part, at: o.at, dir: o.dir}}
+	}
 	return s.contents(ctx, file, s.Member, 0)
 }
 

@@ -42,15 +42,26 @@ type web struct {
 	header, headerValue string
 	env                 source.Env
 	stall               time.Duration
+	// option names the secret's option in messages.
+	option string
+	// service is nil for a plain file.
+	service Service
 }
 
 func newWeb(s Source, env source.Env) (*web, error) {
 	name, err := publicURL(s.Path)
-	w := &web{url: s.Path, name: name, env: env, stall: stall}
+	w := &web{url: s.Path, name: name, env: env, stall: stall, option: "HeaderSecret"}
+	if w.service, _ = s.Format.(Service); s.TokenPrefix != "" {
+		w.option = "TokenSecret"
+	}
 	if err != nil || s.HeaderSecret == "" {
 		return w, err
 	}
-	header, text, _ := strings.Cut(env.Getenv(s.HeaderSecret), ":")
+	secret := strings.TrimSpace(env.Getenv(s.HeaderSecret))
+	if s.TokenPrefix != "" && (secret == "" || strings.ContainsAny(secret, " \t\r\n")) {
+		return nil, fault.Usage.Errorf("%s needs the environment variable %s to hold a token, and nothing else", name, s.HeaderSecret)
+	}
+	header, text, _ := strings.Cut(s.TokenPrefix+secret, ":")
 	w.header, w.headerValue = strings.TrimSpace(header), strings.TrimSpace(text)
 	if w.header == "" || w.headerValue == "" || strings.ContainsAny(w.header, " \t\r\n\"(),/;<=>?@[\\]{}") || strings.ContainsAny(w.headerValue, "\r\n") {
 		return nil, fault.Usage.Errorf(`%s needs the environment variable %s to hold one header, such as "Authorization: Bearer …"`, name, s.HeaderSecret)
@@ -80,10 +91,16 @@ func (w *web) list(ctx context.Context) ([]source.Object, error) {
 
 // fetch downloads the file to its spool, or returns previous if the server says that it still holds.
 func (w *web) fetch(ctx context.Context, previous source.Object) (o source.Object, err error) {
-	err = retry.Do(ctx, transient, func(ctx context.Context) (err error) {
-		o, err = w.attempt(ctx, previous)
-		return err
-	})
+	if w.service != nil {
+		o, err = w.download(ctx)
+	} else {
+		err = w.request(ctx, w.url, strings.TrimPrefix(previous.Generation, w.tag()), func(response *http.Response, body io.Reader) (err error) {
+			if o = previous; response.StatusCode != http.StatusNotModified {
+				o, err = w.spool(response, body)
+			}
+			return err
+		})
+	}
 	if err != nil {
 		return o, accessError{fmt.Errorf("fetching %s: %w", w.name, err)}
 	}
@@ -92,34 +109,41 @@ func (w *web) fetch(ctx context.Context, previous source.Object) (o source.Objec
 
 var errStalled = errors.New("the server stopped answering")
 
-func (w *web) attempt(ctx context.Context, previous source.Object) (source.Object, error) {
-	ctx, stop := context.WithTimeout(ctx, longest)
-	defer stop()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(w.stall, func() { cancel(errStalled) })
-	defer watchdog.Stop()
+// request has read take a successful response, and tries again while the fault can pass. extra is a header and its value, or "".
+func (w *web) request(ctx context.Context, address, extra string, read func(*http.Response, io.Reader) error) error {
+	return retry.Do(ctx, transient, func(ctx context.Context) error {
+		ctx, stop := context.WithTimeout(ctx, longest)
+		defer stop()
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		watchdog := time.AfterFunc(w.stall, func() { cancel(errStalled) })
+		defer watchdog.Stop()
 
-	response, err := w.get(ctx, strings.TrimPrefix(previous.Generation, w.tag()))
-	if err != nil {
-		return source.Object{}, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotModified && previous.Generation != "" {
-		return previous, nil
-	}
-	if response.StatusCode != http.StatusOK {
-		err := statusError(response.StatusCode)
-		if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 && transient(err) {
-			select { // the watchdog bounds the wait
-			case <-time.After(time.Duration(min(seconds, 3600)) * time.Second):
-			case <-ctx.Done():
-			}
+		response, err := w.get(ctx, address, extra)
+		if err != nil {
+			return err
 		}
-		return source.Object{}, err
-	}
+		defer response.Body.Close()
+		switch status := StatusError(response.StatusCode); {
+		case status == http.StatusOK, status == http.StatusNotModified && strings.HasPrefix(extra, "If-"):
+			return read(response, watched{response.Body, func() { watchdog.Reset(w.stall) }})
+		case status == http.StatusUnauthorized, status == http.StatusForbidden:
+			return fmt.Errorf("%w; check %s", status, w.option)
+		default:
+			if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 && transient(status) {
+				select { // the watchdog bounds the wait
+				case <-time.After(time.Duration(min(seconds, 3600)) * time.Second):
+				case <-ctx.Done():
+				}
+			}
+			return status
+		}
+	})
+}
+
+func (w *web) spool(response *http.Response, body io.Reader) (source.Object, error) {
 	o, err := Spool(w.env.Scratch, w.name, func(to io.Writer) error {
-		_, err := io.Copy(to, watched{response.Body, func() { watchdog.Reset(w.stall) }})
+		_, err := io.Copy(to, body)
 		return err
 	})
 	o.Modified, _ = http.ParseTime(response.Header.Get("Last-Modified"))
@@ -133,16 +157,15 @@ func (w *web) attempt(ctx context.Context, previous source.Object) (source.Objec
 	return o, err
 }
 
-// get sends the request. condition is a header and its value, or "".
-func (w *web) get(ctx context.Context, condition string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.url, nil)
+func (w *web) get(ctx context.Context, address, extra string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, errors.New("the Path is not a valid URL")
 	}
 	request.Header.Set("User-Agent", "atlas")
 	// Asking for gzip by hand keeps the body packed, so that the limit on unpacking covers it.
 	request.Header.Set("Accept-Encoding", "gzip")
-	if header, text, ok := strings.Cut(condition, " "); ok {
+	if header, text, ok := strings.Cut(extra, " "); ok {
 		request.Header.Set(header, text)
 	}
 	if w.header != "" {
@@ -179,18 +202,15 @@ func (w watched) Read(p []byte) (int, error) {
 	return w.Reader.Read(p)
 }
 
-type statusError int
+// StatusError is an HTTP status other than success. It decides whether a request is tried again.
+type StatusError int
 
-func (s statusError) Error() string {
-	text := fmt.Sprintf("the server answered %d %s", int(s), http.StatusText(int(s)))
-	if s == http.StatusUnauthorized || s == http.StatusForbidden {
-		text += "; check HeaderSecret"
-	}
-	return text
+func (s StatusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("the server answered %d %s", int(s), http.StatusText(int(s))))
 }
 
 func transient(err error) bool {
-	if status, ok := errors.AsType[statusError](err); ok {
+	if status, ok := errors.AsType[StatusError](err); ok {
 		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
@@ -198,7 +218,7 @@ func transient(err error) bool {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, local := errors.AsType[*fs.PathError](err)
-	return !untrusted && !local && !errors.Is(err, errRedirect) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+	return !untrusted && !local && fault.Of(err) != fault.Rejected && !errors.Is(err, errRedirect) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }
 
 // spooled returns the path of the object's content, which it downloads if List did not have to.

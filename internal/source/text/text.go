@@ -96,6 +96,19 @@ func Decode(r io.Reader, name string) (io.Reader, error) {
 	return &reader{in: in, name: name, step: strict(e, fmt.Errorf("the text is not %s: check Encoding", name))}, nil
 }
 
+// Values returns a function that decodes one value of up to 64 KiB, and reports whether it is text in the named encoding.
+func Values(name string) (func([]byte) (string, bool), error) {
+	e, err := lookup(name)
+	if err != nil || e == nil || e == unicode.UTF8 {
+		return func(b []byte) (string, bool) { return string(b), utf8.Valid(b) }, err
+	}
+	decode := strict(e, errUnknown)
+	return func(b []byte) (string, bool) {
+		text, _, err := decode(b, true)
+		return string(text), err == nil
+	}, nil
+}
+
 // step decodes the start of b. It returns the text up to any fault, and how many bytes it used.
 type step func(b []byte, last bool) (text []byte, used int, err error)
 
