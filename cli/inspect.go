@@ -44,7 +44,7 @@ func (a *app) inspectCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().StringVar(&o.Format, "format", "", "the `kind` of file: csv, xlsx, json, geojson or parquet (default by its name, or csv)")
+	cmd.Flags().StringVar(&o.Format, "format", "", "the `kind` of file: csv, xlsx, json, geojson, parquet, shapefile or geopackage (default by its name, or csv)")
 	cmd.Flags().StringArrayVar(&o.Settings, "set", nil, "an option of the source, as `NAME=VALUE`; repeat it for each item of a list")
 	return cmd
 }

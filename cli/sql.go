@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -54,7 +53,7 @@ A terminal is shown a table. Anything else gets CSV, or with --json JSON Lines.`
 			})
 		}),
 	}
-	cmd.Flags().StringVar(&out, "out", "", "write a `file` instead of printing: by its name CSV (.csv), JSON Lines (.json, .jsonl) or else Parquet")
+	cmd.Flags().StringVar(&out, "out", "", "write a `file` instead of printing: by its name CSV (.csv), JSON Lines (.json, .jsonl), GeoJSON (.geojson) or else Parquet")
 	return cmd
 }
 
@@ -78,15 +77,7 @@ func (a *app) emitQuery(ctx context.Context, ws *table.Workspace, rows string, c
 	case out == "" || out == "-":
 		return printRows(ctx, a.stdout, ws.Session, rows, names, a.json)
 	case extension == ".csv" || extension == ".json" || extension == ".jsonl":
-		// A query that fails leaves no part of a file.
-		draft, err := os.Create(ws.NewPath())
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(printRows(ctx, draft, ws.Session, rows, names, extension != ".csv"), draft.Close()); err != nil {
-			return err
-		}
-		return moveFile(draft.Name(), out)
+		return saveText(ws, out, func(w io.Writer) error { return printRows(ctx, w, ws.Session, rows, names, extension != ".csv") })
 	}
 	stored, err := engine.SchemaOf(columns)
 	if err != nil {
@@ -95,7 +86,7 @@ func (a *app) emitQuery(ctx context.Context, ws *table.Workspace, rows string, c
 	items := sqltext.Map(stored, func(f schema.Field) string {
 		return ws.Session.Stored(columns[stored.Index(f.Name)], f) + " AS " + sqltext.Name(f.Name)
 	})
-	return saveParquet(ctx, ws, fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), rows), stored, out)
+	return a.saveRows(ctx, ws, fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), rows), stored, out)
 }
 
 func (a *app) showRows(ctx context.Context, session engine.Session, rows string, names []string) error {

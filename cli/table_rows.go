@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/atlas/atlas/cli/internal/export"
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/records"
 	"github.com/atlas/atlas/internal/base/schema"
@@ -27,7 +29,7 @@ type rowFlags struct {
 }
 
 func (f *rowFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.out, "out", "", "write a Parquet `file` instead of printing")
+	cmd.Flags().StringVar(&f.out, "out", "", "write a `file` instead of printing: by its name GeoJSON (.geojson) or else Parquet")
 	cmd.Flags().Uint64Var(&f.limit, "limit", 0, "stop after this many rows")
 }
 
@@ -85,7 +87,7 @@ func (a *app) emitRows(ctx context.Context, ws *table.Workspace, rows string, co
 		rows = fmt.Sprintf("SELECT * FROM (%s) AS t LIMIT %d", rows, flags.limit)
 	}
 	if flags.out != "" {
-		return saveParquet(ctx, ws, rows, columns, flags.out)
+		return a.saveRows(ctx, ws, rows, columns, flags.out)
 	}
 	// Geometry reads better as WKT. WKB that does not parse is shown as bytes.
 	items := sqltext.Map(columns, func(f schema.Field) string {
@@ -132,19 +134,45 @@ func csvLine(row []*string) string {
 	}), ",")
 }
 
-func saveParquet(ctx context.Context, ws *table.Workspace, rows string, columns schema.Schema, path string) error {
+// saveRows writes GeoJSON, or Parquet that is GeoParquet if it has geometries.
+func (a *app) saveRows(ctx context.Context, ws *table.Workspace, rows string, columns schema.Schema, path string) error {
+	if strings.EqualFold(filepath.Ext(path), ".geojson") {
+		return saveText(ws, path, func(w io.Writer) error { return export.GeoJSON(ctx, w, ws.Session, rows, columns) })
+	}
 	files, err := ws.Spool(ctx, rows, columns)
 	if err != nil {
 		return err
 	}
 	if len(files) == 0 {
-		empty, err := records.NewWriter(path, columns)
+		files = []string{ws.NewPath()}
+		empty, err := records.NewWriter(files[0], columns)
+		if err == nil {
+			err = empty.Close()
+		}
 		if err != nil {
 			return err
 		}
-		return empty.Close()
+	}
+	warnings, err := export.MarkGeoParquet(ctx, ws.Session, files[0], columns)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(a.stderr, "warning:", warning)
 	}
 	return moveFile(files[0], path)
+}
+
+// saveText leaves no part of a file if write fails.
+func saveText(ws *table.Workspace, path string, write func(io.Writer) error) error {
+	draft, err := os.Create(ws.NewPath())
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(write(draft), draft.Close()); err != nil {
+		return err
+	}
+	return moveFile(draft.Name(), path)
 }
 
 func moveFile(scratch, path string) error {

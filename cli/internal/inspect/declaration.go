@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"archive/zip"
 	"cmp"
 	"fmt"
 	"go/format"
@@ -30,7 +31,10 @@ type declaration struct {
 }
 
 var (
-	formats = map[string]source.Source{"csv": source.CSV{}, "xlsx": source.XLSX{}, "json": source.JSON{}, "geojson": source.GeoJSON{}, "parquet": source.Parquet{}}
+	formats = map[string]source.Source{
+		"csv": source.CSV{}, "xlsx": source.XLSX{}, "json": source.JSON{}, "geojson": source.GeoJSON{}, "parquet": source.Parquet{},
+		"shapefile": source.Shapefile{}, "geopackage": source.GeoPackage{},
+	}
 
 	wildcard   = regexp.MustCompile(`[*?[\\]`)
 	notInNames = regexp.MustCompile(`[^a-z0-9]+`)
@@ -39,10 +43,25 @@ var (
 // formatOf goes by the last extension in the name that a format has.
 func formatOf(name string) string {
 	for _, extension := range slices.Backward(strings.Split(strings.ToLower(path.Base(name)), ".")[1:]) {
-		for _, format := range []string{"csv", "xlsx", "json", "geojson", "parquet"} {
+		for _, format := range []string{"csv", "xlsx", "json", "geojson", "parquet", "shapefile", "geopackage"} {
 			if slices.Contains(formats[format].Delivery().(files.Source).Format.Extensions(), "."+extension) {
 				return format
 			}
+		}
+	}
+	return ""
+}
+
+// formatInside recognises a local zip archive of GIS files, whose name seldom tells.
+func formatInside(file string) string {
+	archive, err := zip.OpenReader(file)
+	if err != nil {
+		return ""
+	}
+	defer archive.Close()
+	for _, entry := range archive.File {
+		if format := map[string]string{".shp": "shapefile", ".gpkg": "geopackage"}[strings.ToLower(path.Ext(entry.Name))]; format != "" {
+			return format
 		}
 	}
 	return ""
@@ -60,8 +79,8 @@ func declare(o Options) (d declaration, err error) {
 		}
 	}
 	name, _, _ := strings.Cut(o.File, "?")
-	if d.format = cmp.Or(o.Format, formatOf(member), formatOf(name), "csv"); formats[d.format] == nil {
-		return d, fault.Usage.Errorf("--format is %q, and must be csv, xlsx, json, geojson or parquet", o.Format)
+	if d.format = cmp.Or(o.Format, formatOf(member), formatOf(name), formatInside(o.File), "csv"); formats[d.format] == nil {
+		return d, fault.Usage.Errorf("--format is %q, and must be csv, xlsx, json, geojson, parquet, shapefile or geopackage", o.Format)
 	}
 	d.options = reflect.New(reflect.TypeOf(formats[d.format])).Elem()
 	d.options.FieldByName("Path").SetString(pattern)

@@ -20,7 +20,7 @@ var (
 
 var pageTemplate = PageTemplate(pageSource)
 
-// PageTemplate parses a page that can use the templates "head", which has the style of all Atlas's pages, and "value".
+// PageTemplate parses a page that can use the templates "head", which has the style of all Atlas's pages, "value" and "map".
 func PageTemplate(source string) *template.Template {
 	funcs := template.FuncMap{"number": humanize.Comma, "percent": percent, "share": share, "moment": moment}
 	return template.Must(template.New("page").Funcs(funcs).Parse(frameSource + source))

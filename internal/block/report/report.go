@@ -89,6 +89,8 @@ type Check struct {
 	Columns []string `json:"columns,omitempty"`
 	// Samples are failing rows, with each value as text or null.
 	Samples [][]*string `json:"samples,omitempty"`
+	// Maps show the samples' geometries on the page.
+	Maps []Map `json:"-"`
 }
 
 // Profile describes a column's values. A nested or binary column has only its Nulls counted.

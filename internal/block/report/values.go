@@ -22,6 +22,18 @@ func Spelled(f schema.Field, value string) string {
 	return fmt.Sprintf("left(CAST(%s AS STRING), %d)", value, fetchedText)
 }
 
+// ShownRows applies Shown to a copy of the rows.
+func ShownRows(columns schema.Schema, spelled [][]*string, redact func(string) string) (rows [][]*string) {
+	for _, values := range spelled {
+		row := make([]*string, len(columns))
+		for i, f := range columns {
+			row[i] = Shown(f, values[i], redact)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
 // Shown turns what Spelled selected into what a report holds.
 func Shown(f schema.Field, value *string, redact func(string) string) *string {
 	if value == nil {

@@ -47,13 +47,22 @@ func (v *Verdicts) Fill(ctx context.Context, env *step.Env, r *report.Report) er
 	} else if r.Profiles, err = profiles(ctx, env, env.Input(v.from), r.Rows); err != nil {
 		return err
 	}
+	var drawn []report.Map
 	for i, c := range v.rules {
 		check := report.Check{Name: c.Name, Action: c.Outcome(), Outcome: report.Passed, Failed: counts[i+3], Columns: v.mentioned(c)}
 		if check.Failed > 0 {
 			check.Outcome = report.Flagged
-			if check.Samples, err = v.samples(ctx, env, present+" AND "+failed(i)); err != nil {
+			spelled, err := v.samples(ctx, env, present+" AND "+failed(i))
+			if err != nil {
 				return err
 			}
+			check.Samples = report.ShownRows(v.columns, spelled, env.Redact)
+			tone, earlier := "flagged", len(drawn)
+			if r.Kind == report.Validate && (c.Action == rule.Drop || c.Action == rule.KeepLastGood) {
+				tone = "quarantined"
+			}
+			drawn = v.appendMaps(drawn, spelled, check.Samples, tone)
+			check.Maps = append(check.Maps, drawn[earlier:]...)
 		}
 		r.Checks = append(r.Checks, check)
 	}
@@ -64,14 +73,22 @@ func (v *Verdicts) samples(ctx context.Context, env *step.Env, condition string)
 	items := sqltext.Map(v.columns, func(f schema.Field) string {
 		return report.Spelled(f, sqltext.Name(f.Name)) + " AS " + sqltext.Name(f.Name)
 	})
-	rows, err := engine.Sample(ctx, env.Session,
+	return engine.Sample(ctx, env.Session,
 		fmt.Sprintf("SELECT %s FROM (%s LIMIT %d) AS t", sqltext.List(items), v.where(condition), report.SampleRows), report.SampleRows)
-	for _, row := range rows {
-		for i, f := range v.columns {
-			row[i] = report.Shown(f, row[i], env.Redact)
-		}
+}
+
+func (v *Verdicts) appendMaps(maps []report.Map, spelled, shown [][]*string, tone string) []report.Map {
+	marks := make([]report.Mark, len(shown))
+	for i, row := range shown {
+		marks[i] = report.Mark{Row: i, Label: report.Label(v.columns, row, nil), Tone: tone}
 	}
-	return rows, err
+	for c, f := range v.columns {
+		for i := range marks {
+			marks[i].Spelled = spelled[i][c]
+		}
+		maps = report.AppendMap(maps, f, marks)
+	}
+	return maps
 }
 
 // mentioned guesses from a rule's text which columns it is about, so that a page can show those first.

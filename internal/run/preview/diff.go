@@ -9,6 +9,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/block/position"
+	"github.com/atlas/atlas/internal/block/report"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -37,6 +38,8 @@ type differ struct {
 	result diff.Result
 	// reported holds the messages of the errors that the result has.
 	reported map[string]bool
+	// drawn holds the maps of all tables so far.
+	drawn []report.Map
 }
 
 // Diff shows what the named pipelines, or all, would do to the lake as they now are. It only reads the lake and

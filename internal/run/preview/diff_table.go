@@ -118,23 +118,17 @@ func (d *differ) sample(ctx context.Context, session engine.Session, of table.Di
 			sqltext.List(items), schema.Reserved+"place", rows.SQL, order, d.Samples), d.Samples)
 		return values
 	}
-	shown := func(rows engine.Relation) [][]*string {
-		values := first(rows, sqltext.Map(of.Columns, func(f schema.Field) string {
-			return report.Spelled(f, sqltext.Name(f.Name)) + " AS " + sqltext.Name(f.Name)
-		}))
-		for _, row := range values {
-			for i, f := range of.Columns {
-				row[i] = report.Shown(f, row[i], d.Redact)
-			}
-		}
-		return values
-	}
-	s := &diff.Samples{Columns: of.Columns.Names(), Key: of.Key, Inserted: shown(of.Inserted), Deleted: shown(of.Deleted)}
+	items := sqltext.Map(of.Columns, func(f schema.Field) string {
+		return report.Spelled(f, sqltext.Name(f.Name)) + " AS " + sqltext.Name(f.Name)
+	})
+	spelled := spelledRows{first(of.Inserted, items), first(of.Deleted, items), first(of.Old, items), first(of.New, items)}
+	shown := func(rows [][]*string) [][]*string { return report.ShownRows(of.Columns, rows, d.Redact) }
+	s := &diff.Samples{Columns: of.Columns.Names(), Key: of.Key, Inserted: shown(spelled.inserted), Deleted: shown(spelled.deleted)}
 	flags := make([]string, len(of.Columns))
 	for i := range flags {
 		flags[i] = table.Flag(i)
 	}
-	before, after := shown(of.Old), shown(of.New)
+	before, after := shown(spelled.before), shown(spelled.after)
 	for i, row := range first(engine.Relation{SQL: of.Updates, Rows: of.New.Rows}, flags) {
 		update := diff.Update{Before: before[i], After: after[i]}
 		for j, flag := range row {
@@ -144,6 +138,7 @@ func (d *differ) sample(ctx context.Context, session engine.Session, of table.Di
 		}
 		s.Updated = append(s.Updated, update)
 	}
+	s.Maps = d.maps(of, s, spelled)
 	return s, failure
 }
 

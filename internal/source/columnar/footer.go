@@ -37,6 +37,8 @@ type geoMetadata struct {
 	Columns map[string]struct {
 		Encoding string          `json:"encoding"`
 		CRS      json.RawMessage `json:"crs"`
+		// SRID stands beside a null CRS where Atlas wrote a system that it has no definition of.
+		SRID json.Number `json:"atlas_srid"`
 	} `json:"columns"`
 }
 
@@ -119,7 +121,9 @@ func (ft *footer) leaf(e *format.SchemaElement, top bool) (l leaf, err error) {
 	}
 	switch column, isGeo := ft.geo.Columns[e.Name]; {
 	case isGeo && top && column.Encoding == "WKB" && physical == format.ByteArray:
-		l.meaning, crs = asGeometry, string(column.CRS)
+		if l.meaning, crs = asGeometry, string(column.CRS); crs == "null" && column.SRID != "" {
+			crs = "EPSG:" + column.SRID.String()
+		}
 	case physical == format.Int96:
 		l.meaning = asInt96
 		e.Type.Set(format.FixedLenByteArray)

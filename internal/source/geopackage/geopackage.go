@@ -2,12 +2,14 @@
 package geopackage
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -67,7 +69,7 @@ func (f Format) Open(ctx context.Context, file *files.File, _ stage.Known) (stag
 		return nil, err
 	}
 	r := &rows{Options: f.Options, file: file.Name, db: db}
-	if err := r.start(ctx, f); err != nil {
+	if err := r.start(ctx, f, path); err != nil {
 		return nil, errors.Join(r.blame(err), db.Close())
 	}
 	return r, nil
@@ -90,9 +92,17 @@ func checkLog(ctx context.Context, log *files.File) error {
 	return err
 }
 
-func (r *rows) start(ctx context.Context, f Format) error {
+func (r *rows) start(ctx context.Context, f Format, path string) error {
 	db := r.db
 	db.SetMaxOpenConns(1)
+	// SQLite reads zeros for the missing end of a last page.
+	var size int64
+	if err := db.QueryRowContext(ctx, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").Scan(&size); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() < size {
+		return cmp.Or(err, errors.New("the file is cut short: have it delivered again"))
+	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return err

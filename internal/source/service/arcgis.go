@@ -81,8 +81,8 @@ func (a ArcGIS) Download(ctx context.Context, c files.Client, to io.Writer) erro
 			return err
 		case len(got) == 0:
 			return unsteady("the feature %d is listed, but is not served", wanted[0])
-		case len(got) < len(wanted): // a cap that the service need not admit
-			size = len(got)
+		case len(got) < len(wanted): // a cap that the service need not admit, or a deletion, which halving soon finds
+			size = min(len(got), len(wanted)/2)
 			continue
 		}
 		for _, id := range wanted {

@@ -80,6 +80,9 @@ func (r *arcgisRows) Next(row *stage.Row) error {
 		return files.Blame(err, r.name, 0)
 	}
 	attributes := feature.Get("attributes")
+	if attributes.Kind != value.Object {
+		return files.Blame(errors.New("a feature has no attributes"), r.name, 0)
+	}
 	row.Line, row.Values = r.line, row.Values[:0]
 	for i, f := range r.Fields {
 		at := i

@@ -206,7 +206,7 @@ func (r *rows) Next(row *stage.Row) error {
 			continue
 		}
 		var cell value.Value
-		if g, present, err := decodeShape(content); err != nil {
+		if g, present, err := r.shapes.decode(content); err != nil {
 			cell = gis.Broken("%v", err)
 		} else if present {
 			cell = r.Value(g, r.srid)

@@ -35,6 +35,8 @@ type shapes struct {
 	// at is the offset in the .shp, and entries counts those of the .shx that are left.
 	at, size, entries int64
 	content           []byte
+	// padded is set if measures that are all 0 only fill a place, as PostGIS has it for shapes with heights.
+	padded bool
 }
 
 func readHeader(s *stream) (header [headerSize]byte, err error) {
@@ -53,6 +55,7 @@ func openShapes(shp, shx *stream) (*shapes, error) {
 		return nil, shp.blame(errors.New("it holds multipatches, which Atlas does not read: have them exported as polygons"))
 	}
 	s := &shapes{shp: shp, shx: shx, at: headerSize, size: words(header[24:])}
+	s.padded = little.Uint32(header[32:])/10 == 1 && number(header[84:], 0) == 0 && number(header[84:], 1) == 0
 	if shx != nil {
 		header, err = readHeader(shx)
 		s.entries = (words(header[24:]) - headerSize) / entrySize
@@ -117,8 +120,8 @@ var (
 	errMalformed = errors.New("the shape is damaged: its counts do not fit its length")
 )
 
-// decodeShape reports whether the record has a shape. Its type is that of kinds, plus 10 with heights or 20 with only measures.
-func decodeShape(b []byte) (_ geom.Geometry, present bool, err error) {
+// decode reports whether the record has a shape. Its type is that of kinds, plus 10 with heights or 20 with only measures.
+func (s *shapes) decode(b []byte) (_ geom.Geometry, present bool, err error) {
 	if len(b) < 4 {
 		return geom.Geometry{}, false, errMalformed
 	}
@@ -129,7 +132,7 @@ func decodeShape(b []byte) (_ geom.Geometry, present bool, err error) {
 	} else if !known || code >= 30 {
 		return geom.Geometry{}, false, fmt.Errorf("the shape has the type %d, which is no point, line or polygon", code)
 	}
-	parts, err := decodeParts(b[4:], kind, code/10 == 1, code >= 10)
+	parts, err := s.decodeParts(b[4:], kind, code/10 == 1, code >= 10)
 	if err != nil {
 		return geom.Geometry{}, false, err
 	}
@@ -137,7 +140,7 @@ func decodeShape(b []byte) (_ geom.Geometry, present bool, err error) {
 	return g, true, err
 }
 
-func decodeParts(b []byte, kind gis.Kind, hasZ, mayHaveM bool) ([]geom.Sequence, error) {
+func (s *shapes) decodeParts(b []byte, kind gis.Kind, hasZ, mayHaveM bool) ([]geom.Sequence, error) {
 	const boxSize = 32
 	short := false
 	take := func(n int) []byte {
@@ -170,7 +173,7 @@ func decodeParts(b []byte, kind gis.Kind, hasZ, mayHaveM bool) ([]geom.Sequence,
 		return nil, errMalformed
 	}
 	if mayHaveM && len(b) >= rangeSize+8*points {
-		if measures := b[rangeSize:][:8*points]; anyMeasure(measures) {
+		if measures := b[rangeSize:][:8*points]; s.anyMeasure(measures) {
 			extra, layout = append(extra, measures), layout|geom.DimXYM
 		}
 	}
@@ -197,9 +200,9 @@ func decodeParts(b []byte, kind gis.Kind, hasZ, mayHaveM bool) ([]geom.Sequence,
 
 func number(b []byte, i int) float64 { return math.Float64frombits(little.Uint64(b[8*i:])) }
 
-func anyMeasure(b []byte) bool {
+func (s *shapes) anyMeasure(b []byte) bool {
 	for i := range len(b) / 8 {
-		if number(b, i) >= noMeasure {
+		if m := number(b, i); m >= noMeasure && (m != 0 || !s.padded) {
 			return true
 		}
 	}

@@ -196,7 +196,7 @@ func floats[T float32 | float64](c *Converter, bits int) func(Value) (T, error) 
 			}
 			return 0, err
 		}
-		f, err := n.float(bits, !c.target.Declared)
+		f, err := n.float(bits, !c.target.Declared && (v.Kind != Computed || bits < 64))
 		return T(f), err
 	}
 }

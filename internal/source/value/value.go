@@ -23,7 +23,7 @@ const (
 	String
 	// Number is spelled as in JSON, or is NaN or an infinity.
 	Number
-	// Computed is a spreadsheet's Number, of which 15 digits are significant.
+	// Computed is a Number that was a double, as in a spreadsheet, of which 15 digits are significant.
 	Computed
 	// Bool is "true" or "false".
 	Bool

@@ -94,6 +94,8 @@ type Samples struct {
 	Inserted [][]*string `json:"inserted,omitempty"`
 	Updated  []Update    `json:"updated,omitempty"`
 	Deleted  [][]*string `json:"deleted,omitempty"`
+	// Maps show the geometries that differ on the page.
+	Maps []report.Map `json:"-"`
 }
 
 // Update is a row before and after, with the names of the columns that differ.
