@@ -57,13 +57,13 @@ func (s *stream) skip(n int64) error {
 }
 
 func (s *stream) explain(err error) error {
-	switch err { //nolint:errorlint // a wrapped EOF has its own explanation
-	case nil:
-		return nil
-	case io.EOF, io.ErrUnexpectedEOF:
-		return s.blame(errShort)
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped EOF has its own explanation
+		err = errShort
 	}
-	return s.blame(err)
+	if err != nil {
+		return s.blame(err)
+	}
+	return nil
 }
 
 // finish reads to the end, where a file's checksum is verified, and returns how many bytes were left.
