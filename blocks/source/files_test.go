@@ -165,10 +165,10 @@ func TestMistakesInADeclaration(t *testing.T) {
 func TestDefinitionHoldsOnlyTheOptionsThatAreSet(t *testing.T) {
 	spec, err := source.CSV{Path: "runways.csv*", Marker: "DONE"}.Delivery().Spec()
 	require.NoError(t, err)
-	spec.Holds = nil // Functions do not compare.
+	spec.Holds, spec.Extends = nil, nil // Functions do not compare.
 	require.Equal(t, delivery.Spec{Label: "runways.csv*", Definition: `csv path="runways.csv*"`, UsesRoot: true}, spec)
 	spec, err = source.CSV{Path: "gs://b/f", Delimiter: ";", HeaderRow: 2, NullTexts: []string{"-"}}.Delivery().Spec()
 	require.NoError(t, err)
-	spec.Holds = nil // Functions do not compare.
+	spec.Holds, spec.Extends = nil, nil // Functions do not compare.
 	require.Equal(t, delivery.Spec{Label: "gs://b/f", Definition: `csv delimiter=";" null-texts=["-"] header-row=2 path="gs://b/f"`}, spec)
 }
