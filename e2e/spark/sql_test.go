@@ -54,6 +54,10 @@ func TestWhatAnEngineCannotDoIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 			address, "hamming", "--engine out=duckdb",
 		},
 		{
+			blocks.Transform{SQL: "SELECT a.id FROM bronze.names a JOIN bronze.names b ON ST_DWithin(ST_Point(a.id, 0), ST_Point(b.id, 1), 2)", Into: keyed("out")},
+			address, "spatial SQL", "--engine out=duckdb",
+		},
+		{
 			blocks.Transform{SparkSQL: "SELECT * FROM bronze.names", From: []string{"bronze.names"}, Into: keyed("out")},
 			schedule.DuckDB, "it has only SparkSQL", "--engine out=sc://HOST:PORT",
 		},
