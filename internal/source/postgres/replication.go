@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,8 @@ const (
 	firstPoll, lastPoll = 5 * time.Millisecond, 500 * time.Millisecond
 	// pingInterval is how often the server is asked how far it has read.
 	pingInterval = 250 * time.Millisecond
+	// farewell bounds the wait for the server to end a connection. It does not listen while it sends a large transaction.
+	farewell = 250 * time.Millisecond
 )
 
 // longWait bounds a command that shows no progress, such as one that waits for the application's open transactions.
@@ -38,13 +41,25 @@ func (c *session) inTurn(ctx context.Context, prefix string, work func(*pgconn.P
 		if err != nil {
 			return err
 		}
-		defer pg.Close(conn)
+		defer hangUp(conn)
 		if err := awaitTurn(ctx, conn, prefix); err != nil {
 			return err
 		}
 		return work(conn)
 	})
 	return explainSlots(err)
+}
+
+// hangUp tells the server to end a connection that may still be streaming, and reads on until it has. Closing with unread
+// data resets the connection, which a tunnel such as Dagger's does not pass on: the server would keep the slot until it times out.
+func hangUp(conn *pgconn.PgConn) {
+	defer pg.Close(conn)
+	if conn.IsClosed() || conn.Conn().SetDeadline(time.Now().Add(farewell)) != nil {
+		return
+	}
+	if conn.Frontend().Send(&pgproto3.Terminate{}); conn.Frontend().Flush() == nil {
+		_, _ = io.Copy(io.Discard, conn.Conn())
+	}
 }
 
 func explainSlots(err error) error {
@@ -89,19 +104,23 @@ func stream(ctx context.Context, conn *pgconn.PgConn, slot, publication string, 
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	var received atomic.Int64
-	pinged := make(chan struct{})
+	pinged, expired := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(pinged)
 		stop(ping(ctx, conn, &received))
 	}()
 	// A context for each message would cost more than the message.
-	context.AfterFunc(ctx, func() { _ = conn.Conn().SetDeadline(time.Now()) })
+	context.AfterFunc(ctx, func() {
+		defer close(expired)
+		_ = conn.Conn().SetDeadline(time.Now())
+	})
 	err = receive(conn, to, &received, handle)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	stop(nil)
 	<-pinged
+	<-expired
 	return err
 }
 
