@@ -75,6 +75,7 @@ func (a *app) root() *cobra.Command {
 		a.bookmarksCommand(),
 		a.diffCommand(),
 		a.doctorCommand(),
+		a.eraseCommand(),
 		a.exportCommand(),
 		a.initCommand(),
 		a.inspectCommand(),

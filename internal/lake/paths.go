@@ -20,6 +20,7 @@ const (
 	scratchDir   = "scratch/"
 	stateDir     = "state/"
 	indexesDir   = "indexes/"
+	erasuresDir  = "erasures/"
 	branchDir    = "branch"
 )
 

@@ -1,8 +1,10 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -69,6 +71,22 @@ func (f Folder) Abandon(ctx context.Context, id string) error {
 	record.Status, record.Error = schedule.Failed, &Abandoned
 	_, err = Save(ctx, f, runsDir+id+".json", record, generation)
 	return err
+}
+
+// EditRun changes a run's record, and reports whether that made a difference.
+func (f Folder) EditRun(ctx context.Context, id string, edit func(*schedule.Record)) (bool, error) {
+	name := runsDir + id + ".json"
+	record, generation, err := Load[schedule.Record](ctx, f, name)
+	if err != nil || generation == store.Absent {
+		return false, err
+	}
+	before, err := json.Marshal(record)
+	edit(&record)
+	if after, _ := json.Marshal(record); err != nil || bytes.Equal(before, after) {
+		return false, err
+	}
+	_, err = Save(ctx, f, name, record, generation)
+	return true, err
 }
 
 // Run reads a run's record. The error wraps store.ErrNotFound if there is none.

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"path"
 
@@ -32,4 +33,13 @@ func (l *Lake) IndexedTables(ctx context.Context) ([]string, error) {
 func (l *Lake) foldersIn(ctx context.Context, prefix string) ([]string, error) {
 	found, err := l.Store.List(ctx, store.Range{Prefix: prefix, Shallow: true, Folders: true})
 	return sqltext.Map(found, func(f store.Info) string { return path.Base(f.Name) }), err
+}
+
+// RemoveStateOf deletes what any pipeline's query remembers for a table.
+func (l *Lake) RemoveStateOf(ctx context.Context, table string) error {
+	pipelines, err := l.foldersIn(ctx, stateDir)
+	for _, pipeline := range pipelines {
+		err = cmp.Or(err, store.RemoveFolder(ctx, l.Store, l.State(pipeline, table).Path))
+	}
+	return err
 }

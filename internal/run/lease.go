@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
@@ -112,6 +113,29 @@ func (r *Runner) acquire(ctx context.Context, folder lake.Folder, run *schedule.
 		_ = folder.Abandon(ctx, dead.Run)
 	}
 	return nil
+}
+
+// Exclusively calls work while it holds the leases of some pipelines, which may be other binaries'. mode says what for.
+// It refuses a pipeline of this binary that is paused.
+func (r *Runner) Exclusively(ctx context.Context, pipelines []string, mode, wait string, work func(context.Context) error) error {
+	// Taken in order, the leases of two callers cannot wait for each other.
+	for _, name := range slices.Sorted(slices.Values(pipelines)) {
+		folder, run := r.Lake.Folder(name), &schedule.Run{Header: schedule.Header{Mode: mode}}
+		own := &inProcess{runner: r, end: func() {}}
+		defer func() { own.end() }()
+		pause, err := r.awaitTurn(ctx, folder, run, schedule.Options{Wait: wait}, own)
+		if err != nil {
+			return err
+		}
+		if pause != nil && r.Pipelines[name] != nil {
+			return fault.Usage.Errorf("pipeline %[1]s is %[2]s, and %[3]s must run its blocks: resume %[1]s first", name, pause, mode)
+		}
+		defer release(ctx, folder, run)
+		kept, stop := keepLease(ctx, folder, run)
+		defer stop()
+		ctx = kept
+	}
+	return Stopped(ctx, work(ctx))
 }
 
 // cleanupContext returns a context for the last writes of a run, which cancelling the run does not end.

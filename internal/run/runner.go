@@ -154,6 +154,9 @@ func (r *Runner) Close() error {
 	return errors.Join(err, r.temporary.Remove())
 }
 
+// ClearCache removes this machine's copies of the objects of every lake.
+func (r *Runner) ClearCache() error { return r.cache.Clear() }
+
 // Parser returns the parser of the embedded engine.
 func (r *Runner) Parser() engine.Parser { return r.engine }
 

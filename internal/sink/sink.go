@@ -124,6 +124,12 @@ type Counter interface {
 	Count(ctx context.Context) (int64, error)
 }
 
+// Scrubber is a Target that can clear itself of what deleted rows have left behind, as far as a query or its file would show that.
+type Scrubber interface {
+	// Scrub does nothing if the target is missing.
+	Scrub(ctx context.Context) error
+}
+
 // Converter is a Target that may hold values in types of its own, in which alone they can be compared.
 type Converter interface {
 	// Convert writes a table's rows to a Parquet file as Export would give them back, and returns the schema to ask Export for.

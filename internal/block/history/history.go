@@ -12,6 +12,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
@@ -56,7 +57,13 @@ func New(c Config) (step.Task, error) {
 }
 
 func (t task) Spec() step.Spec {
-	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: t.goal}
+	ended := func(_ context.Context, _ *step.Env, rows string, _ schema.Schema) (string, error) {
+		return sqltext.Where(rows, validTo+" IS NOT NULL"), nil
+	}
+	return step.Spec{
+		ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: t.goal,
+		Erasure: step.Erasure{Mirrors: t.From, Remembered: ended, Dated: []string{validFrom}},
+	}
 }
 
 func (t task) goal(_ pipeline.Table, inputs []*delta.Snapshot) (step.Goal, error) {

@@ -27,8 +27,13 @@ func changeIs(kind string) string {
 
 // stageChanges returns a *step.Fallback for changes that do not fit, since later ones may have mended their rows.
 func (r *run) stageChanges(ctx context.Context, changes source.Changes) (staged source.Staged, w *table.Writer, rows string, err error) {
-	if staged, w, rows, err = r.stage(ctx, []source.Object{changes.Object}, true); err == nil {
+	if staged, w, rows, err = r.stageWithErased(ctx, []source.Object{changes.Object}, true); err == nil {
 		err = r.out.SameColumns(w)
+	}
+	if err == nil && changes.Key == nil {
+		rows, err = r.withoutErased(ctx, &staged, rows)
+	} else if err == nil {
+		rows, err = r.deletingErased(ctx, staged, rows)
 	}
 	if fault.Of(err) == fault.Rejected {
 		err = step.Fallbackf("a change does not fit the table's columns")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/block/erased"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
@@ -73,6 +74,7 @@ func New(c Config) (step.Task, error) {
 
 func (t *task) Spec() step.Spec {
 	spec := step.Spec{ID: t.Into.Name, Writes: []pipeline.Table{t.Into}, Secrets: t.source.Secrets, UsesSource: t.source.UsesRoot, Probe: t.probe, Goal: step.Fixed(t.goal)}
+	spec.Erasure = step.Erasure{Ingests: true, Declared: t.Columns}
 	if t.source.Database {
 		spec.Reader, spec.Log = t.asReader, t.source.Log
 	}
@@ -107,6 +109,8 @@ type run struct {
 	// applied is the delivery that the output holds, if that is known, and offered is the one to load.
 	applied *manifest
 	offered manifest
+	// erasures is nil until rows are staged.
+	erasures *erased.Register
 	// readAll is set once every object on offer is to be read.
 	readAll bool
 	// Of change files, fresh are not yet applied. Of those that are, the source no longer has the gone ones, the withdrawn are
@@ -354,8 +358,4 @@ func (r *run) commitUnfit(ctx context.Context, l load) error {
 		return err
 	}
 	return r.unfit.Commit(ctx, pending)
-}
-
-func (r *run) unfitRows(ctx context.Context, staged source.Staged) (string, error) {
-	return r.env.Session.Scan(ctx, engine.Plain(source.UnfitSchema, slices.DeleteFunc([]string{staged.Unfit}, func(path string) bool { return path == "" })...))
 }

@@ -42,8 +42,25 @@ func (r *run) cluster() engine.LineReader { return r.env.Session.Traits().Lines 
 // stage reads objects, and returns the table's writer and a query for their rows, which have ids if they are changes.
 // The file of unfit rows is then where the session can read it.
 func (r *run) stage(ctx context.Context, objects []source.Object, continues bool) (staged source.Staged, w *table.Writer, rows string, err error) {
+	if staged, w, rows, err = r.stageWithErased(ctx, objects, continues); err == nil {
+		rows, err = r.withoutErased(ctx, &staged, rows)
+	}
+	return staged, w, rows, err
+}
+
+// stageWithErased is stage, but the rows that fit include those of erased keys.
+func (r *run) stageWithErased(ctx context.Context, objects []source.Object, continues bool) (staged source.Staged, w *table.Writer, rows string, err error) {
+	if err := r.loadErased(ctx); err != nil {
+		return staged, nil, "", err
+	}
 	want := r.request(continues)
-	if staged, w, err = r.read(ctx, objects, want, r.cluster()); err != nil {
+	staged, w, err = r.read(ctx, objects, want, r.cluster())
+	if fault.Of(err) == fault.Rejected && len(r.erasures.Lists) > 0 && !want.Quarantine && !(continues && r.task.source.Follows) {
+		// The row that does not fit may be an erased one.
+		want.Quarantine = true
+		staged, w, err = r.read(ctx, objects, want, r.cluster())
+	}
+	if err != nil {
 		return staged, nil, "", err
 	}
 	if obstacle := r.tryParquet(ctx, staged); obstacle != nil {
@@ -62,6 +79,9 @@ func (r *run) stage(ctx context.Context, objects []source.Object, continues bool
 			return staged, nil, "", err
 		}
 		staged.Unfit = shared[0]
+	}
+	if err := r.countUnfit(ctx, &staged); err != nil {
+		return staged, nil, "", err
 	}
 	rows, err = r.rowsOf(ctx, staged)
 	return staged, w, rows, err

@@ -92,3 +92,12 @@ func VersionsRead(txns map[string]int64) iter.Seq2[string, int64] {
 		}
 	}
 }
+
+// EverRead reports whether any pipeline's position in a table names an input, or once did.
+func EverRead(txns map[string]int64, input string) bool {
+	writers, _ := Writers(txns)
+	return slices.ContainsFunc(writers, func(pipeline string) bool {
+		_, ok := txns[prefix(pipeline)+"version/"+input]
+		return ok
+	})
+}

@@ -45,7 +45,25 @@ func New(from string, sink sink.Sink, key []string, maxLoss float64) (step.Task,
 }
 
 func (t task) Spec() step.Spec {
-	return step.Spec{ID: t.spec.Name, Reads: []string{t.from}, Secrets: t.spec.Secrets, Google: t.spec.Google, Exclusive: t.spec.Exclusive, Probe: t.probe}
+	return step.Spec{
+		ID: t.spec.Name, Reads: []string{t.from}, Secrets: t.spec.Secrets, Google: t.spec.Google, Exclusive: t.spec.Exclusive, Probe: t.probe,
+		Erasure: step.Erasure{Scrub: t.scrub},
+	}
+}
+
+// scrub is step.Erasure.Scrub.
+func (t task) scrub(ctx context.Context, env *step.Env) (beyond string, err error) {
+	err = t.open(ctx, env, func(target sink.Target) error {
+		if scrubber, ok := target.(sink.Scrubber); ok {
+			return scrubber.Scrub(ctx)
+		}
+		beyond = "what " + t.spec.Name + " was sent, the deletions of the erased keys included"
+		return nil
+	})
+	if errors.Is(err, errBranch) {
+		return "", nil
+	}
+	return beyond, err
 }
 
 // open connects to the target for the length of a call.

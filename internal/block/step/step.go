@@ -74,7 +74,8 @@ type Spec struct {
 	Log bool
 	// Probe is nil unless the block depends on something outside the lake. It reaches that as a run would, changes
 	// nothing, and says in a few words what it found. The Env has no inputs. An error holds its remedy.
-	Probe func(ctx context.Context, env *Env) (string, error)
+	Probe   func(ctx context.Context, env *Env) (string, error)
+	Erasure Erasure
 }
 
 // GoalOf is the type of Spec.Goal.

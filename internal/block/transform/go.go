@@ -14,8 +14,10 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/incremental"
+	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/table"
 	"github.com/atlas/atlas/pipeline"
 )
@@ -74,7 +76,10 @@ func NewGo(c Go) (step.Task, error) {
 
 func (t goTask) Spec() step.Spec {
 	goal := step.Fixed(func(pipeline.Table) step.Goal { return t.goal() })
-	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: goal}
+	lineages := func(_ context.Context, env *step.Env, of map[string][]plan.Lineage, output *delta.Snapshot) ([]plan.Lineage, error) {
+		return step.ByName(env, of, output, t.GroupBy), nil
+	}
+	return step.Spec{ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: goal, Erasure: step.Erasure{Lineages: lineages}}
 }
 
 func (t goTask) goal() step.Goal {

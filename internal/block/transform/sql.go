@@ -61,7 +61,11 @@ func NewSQL(ctx context.Context, parser engine.Parser, c SQL) (step.Task, error)
 
 func (t sqlTask) Spec() step.Spec {
 	goal := step.Fixed(func(pipeline.Table) step.Goal { return t.goal() })
-	return step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == "", Incremental: t.incremental, Goal: goal}
+	spec := step.Spec{ID: t.into.Name, Reads: t.query.Tables, Writes: []pipeline.Table{t.into}, NeedsCluster: t.query.SQL == "", Incremental: t.incremental, Goal: goal}
+	if !spec.NeedsCluster {
+		spec.Erasure.Lineages = t.lineages
+	}
+	return spec
 }
 
 func (t sqlTask) goal() step.Goal {

@@ -8,8 +8,10 @@ import (
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/step"
+	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/incremental"
+	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/table"
 )
 
@@ -89,4 +91,16 @@ func (t sqlTask) Verify(ctx context.Context, env *step.Env, tolerance float64) (
 		}
 	}
 	return []step.Finding{finding}, err
+}
+
+// lineages is step.Erasure.Lineages.
+func (t sqlTask) lineages(ctx context.Context, env *step.Env, of map[string][]plan.Lineage, output *delta.Snapshot) ([]plan.Lineage, error) {
+	analyzed, err := t.query.Analyze(ctx, env, env.Schemas())
+	if err != nil {
+		return nil, err
+	}
+	if lineages, ok := analyzed.Lineages(of); ok {
+		return lineages, nil
+	}
+	return step.ByName(env, of, output, nil), nil
 }

@@ -98,6 +98,13 @@ func (r *run) withLastGood(ctx context.Context, s *side, v *Verdicts) (string, e
 	return sqltext.UnionAll(published, kept), err
 }
 
+// lastGood selects, among some stored rows, those that the input no longer has.
+func (t *task) lastGood(ctx context.Context, env *step.Env, rows string, columns schema.Schema) (string, error) {
+	in := env.Input(t.From)
+	present, err := in.Rows(ctx)
+	return sqltext.NotMatching(rows, present, columns.Only(in.Snapshot.Schema.Names()...).Names()), err
+}
+
 // stage prepares the change to an output whose rows are a selection of the verdicts.
 func (s *side) stage(ctx context.Context, session engine.Session, selection func() string, columns schema.Schema) (*table.Pending, error) {
 	w := s.writer

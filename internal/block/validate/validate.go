@@ -52,7 +52,11 @@ func New(ctx context.Context, parser engine.Parser, c Config) (step.Task, error)
 }
 
 func (t *task) Spec() step.Spec {
-	return step.Spec{ID: t.Into.Name, Reads: t.judge.Reads(), Writes: []pipeline.Table{t.Into, t.Quarantine}, Goal: step.Fixed(t.goal)}
+	spec := step.Spec{ID: t.Into.Name, Reads: t.judge.Reads(), Writes: []pipeline.Table{t.Into, t.Quarantine}, Goal: step.Fixed(t.goal)}
+	if spec.Erasure.Mirrors = t.From; t.keepsLastGood() {
+		spec.Erasure.Remembered = t.lastGood
+	}
+	return spec
 }
 
 func (t *task) goal(of pipeline.Table) step.Goal {

@@ -80,6 +80,29 @@ func (r Record) Wrote(tableID string) bool {
 	})
 }
 
+// Blank puts a text in the place of each message, note, reason and predicate, all of which may quote rows.
+func (r *Record) Blank(text string) {
+	replace := func(old *string) {
+		if *old != "" {
+			*old = text
+		}
+	}
+	errs := []*Error{r.Error}
+	replace(&r.Options.Where)
+	for i := range r.Blocks {
+		b := &r.Blocks[i]
+		if replace(&b.Reason); b.Notes != nil {
+			b.Notes = []string{text}
+		}
+		errs = append(errs, b.Error)
+	}
+	for _, e := range errs {
+		if e != nil {
+			e.Message = text
+		}
+	}
+}
+
 // Result is what one block did.
 type Result struct {
 	Block  string `json:"block"`

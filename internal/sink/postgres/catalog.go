@@ -198,3 +198,13 @@ func (t *target) Count(ctx context.Context) (rows int64, err error) {
 	})
 	return rows, err
 }
+
+// Scrub implements sink.Scrubber. The planner's statistics hold values of rows.
+func (t *target) Scrub(ctx context.Context) error {
+	return t.transact(ctx, readWrite, func(s session) error {
+		if oid, err := s.relation(s.Name); oid == "" {
+			return err
+		}
+		return s.exec("ANALYZE " + s.name())
+	})
+}

@@ -65,6 +65,28 @@ func (t *target) Count(ctx context.Context) (rows int64, err error) {
 	return rows, err
 }
 
+// Scrub implements sink.Scrubber. It writes the whole file again, and empties its log.
+func (t *target) Scrub(ctx context.Context) error {
+	if t.missing() {
+		return nil
+	}
+	return t.patiently(ctx, func() error {
+		db, err := t.connect("mode=rw")
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		if _, err := db.ExecContext(ctx, "VACUUM"); err != nil {
+			return err
+		}
+		var busy bool
+		if err = db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, new(int), new(int)); busy {
+			return sqlite3.Error{Code: sqlite3.ErrBusy}
+		}
+		return err
+	})
+}
+
 func (t *target) missing() bool {
 	_, err := os.Stat(t.path)
 	return errors.Is(err, fs.ErrNotExist)
@@ -78,8 +100,13 @@ func (t *target) describe(err error) error {
 }
 
 func (t *target) transact(ctx context.Context, write bool, work func(session) error) error {
+	return t.patiently(ctx, func() error { return t.attempt(ctx, write, work) })
+}
+
+// patiently tries again for as long as others hold the file.
+func (t *target) patiently(ctx context.Context, attempt func() error) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		err := t.attempt(ctx, write, work)
+		err := attempt()
 		switch code := codeOf(err); {
 		case err != nil && ctx.Err() != nil:
 			return t.describe(ctx.Err())
@@ -136,9 +163,13 @@ func (t *target) readUnlocked(ctx context.Context, work func(session) error) err
 	return err
 }
 
-func (t *target) open(ctx context.Context, options string, work func(session) error) error {
+func (t *target) connect(options string) (*sql.DB, error) {
 	source := url.URL{Scheme: "file", Path: t.path, RawQuery: options + "&_busy_timeout=1000&_synchronous=FULL&_cache_size=-32768"}
-	db, err := sql.Open("sqlite3", source.String())
+	return sql.Open("sqlite3", source.String())
+}
+
+func (t *target) open(ctx context.Context, options string, work func(session) error) error {
+	db, err := t.connect(options)
 	if err != nil {
 		return err
 	}

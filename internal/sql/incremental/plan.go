@@ -3,6 +3,7 @@ package incremental
 import (
 	"context"
 
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/sql/tree"
@@ -66,4 +67,12 @@ func (p *Plan) OrderDependence() string {
 		}
 	}
 	return ""
+}
+
+// Lineages is plan.Plan.Lineages. It reports false for a query that has no plan.
+func (p *Plan) Lineages(of map[string][]plan.Lineage) ([]plan.Lineage, bool) {
+	if p.graph == nil {
+		return nil, false
+	}
+	return p.graph.Lineages(of, sqltext.Map(p.Columns, func(c engine.Column) string { return c.Name })), true
 }

@@ -153,6 +153,22 @@ func (c *Cache) Keep(s store.Store, name, localPath string) {
 // Forget removes the copy of an object, which turned out to be damaged.
 func (c *Cache) Forget(s store.Store, name string) { _ = os.Remove(c.entry(s, name)) }
 
+// Clear removes every copy, and the files that dead processes held.
+func (c *Cache) Clear() error {
+	if _, err := os.Stat(c.objects); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	held, err := c.hold()
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(c.objects)
+	for _, entry := range entries {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(c.objects, entry.Name())))
+	}
+	return errors.Join(err, held.Remove())
+}
+
 func touch(file string) {
 	now := time.Now()
 	_ = os.Chtimes(file, now, now) // At worst the file is evicted early.
