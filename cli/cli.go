@@ -90,6 +90,7 @@ func (a *app) root() *cobra.Command {
 		a.statusCommand(),
 		a.stepCommand(),
 		a.tableCommand(),
+		a.traceCommand(),
 		a.vacuumLakeCommand(),
 		a.verifyCommand(),
 	)

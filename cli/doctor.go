@@ -13,12 +13,16 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
+	var sendAlert bool
 	cmd := &cobra.Command{
 		Use:   "doctor [PIPELINE...]",
 		Short: "Check access to the lake, the sources, the secrets, the sinks and the engine",
 		Long:  "Try what the named pipelines, or all, need in order to run. All that is written is a few small objects in the lake, which are then deleted.",
 		RunE: a.withRunner(func(ctx context.Context, r *run.Runner, names []string) error {
 			diagnosis, err := operate.Doctor(ctx, r, names, a.options)
+			if err == nil && sendAlert {
+				err = diagnosis.SendAlert(ctx, r, names)
+			}
 			if err != nil {
 				return err
 			}
@@ -42,5 +46,6 @@ func (a *app) doctorCommand() *cobra.Command {
 	}
 	a.sourceFlag(cmd)
 	a.engineFlag(cmd)
+	cmd.Flags().BoolVar(&sendAlert, "send-alert", false, "also send a test message to each webhook of the pipelines' Alerts")
 	return cmd
 }

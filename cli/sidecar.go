@@ -32,6 +32,9 @@ func (a *app) sidecarCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, warning := range found.Warnings {
+				fmt.Fprintln(a.stderr, "warning:", warning)
+			}
 			switch {
 			case markdown == "-":
 				_, err = a.stdout.Write(sidecarMarkdown(found))

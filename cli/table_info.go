@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/atlas/atlas/internal/block/provenance"
 	"github.com/atlas/atlas/internal/protocol/summary"
 	"github.com/atlas/atlas/internal/table"
 )
@@ -106,12 +107,13 @@ func (a *app) printTableInfo(info tableInfo) {
 
 // commitInfo is an entry of `atlas table history --json`.
 type commitInfo struct {
-	Version    int64             `json:"version"`
-	Time       time.Time         `json:"time"`
-	Operation  string            `json:"operation"`
-	Engine     string            `json:"engine,omitempty"`
-	Parameters map[string]string `json:"parameters,omitempty"`
-	Metrics    map[string]string `json:"metrics,omitempty"`
+	Version    int64                  `json:"version"`
+	Time       time.Time              `json:"time"`
+	Operation  string                 `json:"operation"`
+	Engine     string                 `json:"engine,omitempty"`
+	Parameters map[string]string      `json:"parameters,omitempty"`
+	Metrics    map[string]string      `json:"metrics,omitempty"`
+	Provenance *provenance.Provenance `json:"provenance,omitempty"`
 }
 
 func (a *app) historyCommand() *cobra.Command {
@@ -122,14 +124,23 @@ func (a *app) historyCommand() *cobra.Command {
 			return fmt.Errorf("table %s: %w", t.Name, err)
 		}
 		history := []commitInfo{}
-		rows := [][]string{{"VERSION", "TIME", "OPERATION", "INSERTED", "UPDATED", "DELETED"}}
+		rows := [][]string{{"VERSION", "TIME", "OPERATION", "INSERTED", "UPDATED", "DELETED", "RUN"}}
+		finder := provenance.NewFinder(t.runner.Lake, t.latest.Metadata.ID)
 		for _, c := range commits {
-			history = append(history, commitInfo{c.Version, c.Timestamp.UTC(), c.Operation, c.Info.Engine, c.Info.Parameters, c.Info.Metrics})
+			made, err := finder.Find(ctx, c)
+			if err != nil {
+				fmt.Fprintf(a.stderr, "warning: the run of version %d is not known: %v\n", c.Version, err)
+			}
+			history = append(history, commitInfo{c.Version, c.Timestamp.UTC(), c.Operation, c.Info.Engine, c.Info.Parameters, c.Info.Metrics, made})
 			row := []string{fmt.Sprint(c.Version), c.Timestamp.UTC().Format(time.RFC3339), c.Operation}
 			for _, metric := range []string{"numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"} {
 				row = append(row, cmp.Or(c.Info.Metrics[metric], "-"))
 			}
-			rows = append(rows, row)
+			run := "-"
+			if made != nil {
+				run = cmp.Or(made.Run, run)
+			}
+			rows = append(rows, append(row, run))
 		}
 		if a.json {
 			return printJSON(a.stdout, history)

@@ -89,14 +89,7 @@ func (a *app) emitRows(ctx context.Context, ws *table.Workspace, rows string, co
 	if flags.out != "" {
 		return a.saveRows(ctx, ws, rows, columns, flags.out)
 	}
-	// Geometry reads better as WKT. WKB that does not parse is shown as bytes.
-	items := sqltext.Map(columns, func(f schema.Field) string {
-		name := sqltext.Name(f.Name)
-		if _, geometry := f.SRID(); geometry {
-			return fmt.Sprintf("coalesce(try(st_astext(st_geomfromwkb(%[1]s))), CAST(%[1]s AS STRING)) AS %[1]s", name)
-		}
-		return name
-	})
+	items := sqltext.Map(columns, engine.Readable)
 	return printRows(ctx, a.stdout, ws.Session, fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(items), rows), columns.Names(), a.json)
 }
 

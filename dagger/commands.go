@@ -135,8 +135,11 @@ func (m *Atlas) Doctor(
 	// The engine, duckdb or sc://HOST:PORT, and as TABLE=ENGINE that of one block.
 	// +optional
 	engine []string,
+	// Also send a test message to each webhook of the pipelines' Alerts.
+	// +optional
+	sendAlert bool,
 ) (string, error) {
-	line := launch.Line{"doctor"}.List("engine", engine).Names(pipeline...)
+	line := launch.Line{"doctor"}.List("engine", engine).Switch("send-alert", sendAlert).Names(pipeline...)
 	return m.command(ctx, lake, source, sourceDir, launch.Command{Line: line, Reach: launch.Everything, Spark: true})
 }
 

@@ -18,6 +18,8 @@ type Pipeline struct {
 	BatchDownstream bool
 	// Sample holds source files for trying the pipeline out. It is used without --source, on a local lake only.
 	Sample fs.FS
+	// Alerts names the webhooks and the monitor that hear of the pipeline.
+	Alerts Alerts
 }
 
 // Block is one step of a pipeline. The blocks are in package blocks.

@@ -113,6 +113,9 @@ jobs:
           # The script hands on those that the variable ATLAS_SECRETS names, and each SECRET_NAME here.
           ALL_SECRETS: ${{ vars.ATLAS_SECRETS != '' && toJSON(secrets) || '' }}
           SECRET_ATLAS_REPLICA_URL: ${{ secrets.ATLAS_REPLICA_URL }}
+          SECRET_ATLAS_SLACK_URL: ${{ secrets.ATLAS_SLACK_URL }}
+          SECRET_ATLAS_WEBHOOK_URL: ${{ secrets.ATLAS_WEBHOOK_URL }}
+          SECRET_ATLAS_PING_URL: ${{ secrets.ATLAS_PING_URL }}
           SECRET_ATLAS_SPARK_TOKEN: ${{ secrets.ATLAS_SPARK_TOKEN }}
         run: .github/scripts/call
       - name: Keep the data cache

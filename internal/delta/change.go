@@ -19,6 +19,8 @@ type Change struct {
 	// Operation, Parameters and Metrics are shown in the table's history.
 	Operation           string
 	Parameters, Metrics map[string]string
+	// UserMetadata is a free text, which other engines show there too.
+	UserMetadata string
 	// Define creates the table or changes its definition. Unless the change removes every file,
 	// it may only add nullable columns, make columns nullable, reorder them and set properties.
 	Define *Definition
@@ -174,6 +176,7 @@ type commitInfo struct {
 	IsBlindAppend     bool              `json:"isBlindAppend"`
 	EngineInfo        string            `json:"engineInfo"`
 	TxnID             string            `json:"txnId"`
+	UserMetadata      string            `json:"userMetadata,omitempty"`
 }
 
 // encode returns the log file for a version. Times are in milliseconds, and inCommit is 0 where the table has none.
@@ -181,7 +184,7 @@ func (p *proposal) encode(version, now, inCommit int64) ([]byte, error) {
 	info := commitInfo{
 		InCommitTimestamp: inCommit, Timestamp: now, Operation: cmp.Or(p.Operation, "WRITE"),
 		Parameters: map[string]string{}, Metrics: p.Metrics, IsolationLevel: "Serializable",
-		IsBlindAppend: len(p.Remove) == 0 && p.Reads == nil, EngineInfo: Engine, TxnID: p.id,
+		IsBlindAppend: len(p.Remove) == 0 && p.Reads == nil, EngineInfo: Engine, TxnID: p.id, UserMetadata: p.UserMetadata,
 	}
 	maps.Copy(info.Parameters, p.Parameters)
 	if p.readVersion >= 0 {

@@ -53,6 +53,9 @@ type CommitInfo struct {
 	Parameters, Metrics map[string]string
 	Engine              string
 	TxnID               string
+	UserMetadata        string
+	// Written is the time by the writer's own clock, or zero.
+	Written time.Time
 }
 
 // readInfo takes what it can from commitInfo, which the protocol lets hold any JSON at all.
@@ -60,10 +63,14 @@ func (c *Commit) readInfo(raw json.RawMessage) {
 	info := jsonObject(raw)
 	c.Operation = jsonText(info["operation"])
 	c.Info = CommitInfo{
-		Parameters: jsonTexts(info["operationParameters"]),
-		Metrics:    jsonTexts(info["operationMetrics"]),
-		Engine:     jsonText(info["engineInfo"]),
-		TxnID:      jsonText(info["txnId"]),
+		Parameters:   jsonTexts(info["operationParameters"]),
+		Metrics:      jsonTexts(info["operationMetrics"]),
+		Engine:       jsonText(info["engineInfo"]),
+		TxnID:        jsonText(info["txnId"]),
+		UserMetadata: jsonText(info["userMetadata"]),
+	}
+	if written, err := strconv.ParseInt(string(info["timestamp"]), 10, 64); err == nil {
+		c.Info.Written = time.UnixMilli(written).UTC()
 	}
 	c.inCommit, _ = strconv.ParseInt(string(info["inCommitTimestamp"]), 10, 64)
 }

@@ -39,6 +39,15 @@ func Exposed(d Dialect, s schema.Schema, query string, keep ...string) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) AS t", sqltext.List(append(columns, keep...)), query)
 }
 
+// Readable is a column as people read it. A geometry is WKT, or bytes if its WKB does not parse.
+func Readable(f schema.Field) string {
+	name := sqltext.Name(f.Name)
+	if _, geometry := f.SRID(); geometry {
+		return fmt.Sprintf("coalesce(try(st_astext(st_geomfromwkb(%[1]s))), CAST(%[1]s AS STRING)) AS %[1]s", name)
+	}
+	return name
+}
+
 // SchemaOf returns the Delta schema that holds the columns, or names the one that Delta cannot hold.
 func SchemaOf(columns []Column) (schema.Schema, error) {
 	s := make(schema.Schema, 0, len(columns))

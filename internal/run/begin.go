@@ -18,8 +18,13 @@ import (
 
 // begin takes the lease, reads the bookmarks, pins the inputs, starts the record and, unless that takes a snapshot, fixes the
 // databases' moments.
-func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Request, own *inProcess) (_ schedule.Response, err error) {
+func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Request, own *inProcess) (response schedule.Response, err error) {
 	o := request.Options
+	defer func() {
+		if err != nil && response.Record == nil {
+			err = r.announceUnrecorded(ctx, p, o, err)
+		}
+	}()
 	folder := r.Lake.Folder(p.Name)
 	run := &schedule.Run{Header: schedule.Header{Pipeline: p.Name, Mode: o.Mode(), Lake: r.Lake.URI(), Revision: r.Revision(o)}}
 	if run.Base, err = r.branch(ctx, o); err != nil {
@@ -45,7 +50,11 @@ func (r *Runner) begin(ctx context.Context, p *Pipeline, request schedule.Reques
 	}
 	if err := r.start(ctx, p, folder, run, o); err != nil {
 		defer release(ctx, folder, run)
-		return schedule.Response{Record: r.recordEarlyFailure(ctx, folder, run, o, err)}, err
+		record := r.recordEarlyFailure(ctx, folder, run, o, err)
+		if record != nil {
+			r.announce(ctx, p, record)
+		}
+		return schedule.Response{Record: record}, err
 	}
 	request.Run = run
 	run.Moments, _ = r.moments(ctx, p, request, false)

@@ -138,13 +138,14 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
 			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Preview: r.preview, Probing: r.probing, Now: time.Now(),
+			Revision: r.Revision(request.Options),
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {
 				return err
 			}
 			env.RunID, env.Marks, env.Now = run.ID, &run.Marks, cmp.Or(run.Started, env.Now)
-			env.Moment = run.Moments[node.ID]
+			env.Moment, env.Mode = run.Moments[node.ID], run.Mode
 		}
 		if node.UsesSource {
 			if env.Source, env.Sample, err = r.sourceRoot(ctx, p, request.Options, ws); err != nil {

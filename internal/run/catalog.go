@@ -16,6 +16,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/definition"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run/alert"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -67,6 +68,7 @@ func compile(ctx context.Context, pipelines []pipeline.Pipeline, parser engine.P
 	if c.Graph, err = schedule.NewGraph(nodes); err != nil {
 		return catalog{}, err
 	}
+	c.Graph.Alerts = c.alertSecrets()
 	for _, p := range c.Graph.Pipelines {
 		c.Pipelines[p.Name].Nodes = p
 	}
@@ -77,6 +79,9 @@ func compileOne(ctx context.Context, declared pipeline.Pipeline, parser engine.P
 	p := &Pipeline{Pipeline: declared, Nodes: schedule.Pipeline{Name: declared.Name, BatchDownstream: declared.BatchDownstream}, Tasks: map[string]step.Task{}}
 	if len(p.Blocks) == 0 {
 		return nil, errors.New("it has no blocks")
+	}
+	if err := alert.Check(p.Alerts); err != nil {
+		return nil, err
 	}
 	for i, block := range p.Blocks {
 		var opaque definition.Block

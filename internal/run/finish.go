@@ -39,6 +39,7 @@ func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Reque
 		failure = fmt.Errorf("the run's work is complete, but its record could not be saved: %w", err)
 		record.Status, record.Error = schedule.Failed, r.PublicError(failure)
 	}
+	r.announce(ctx, p, &record)
 	return &record, failure
 }
 

@@ -110,6 +110,7 @@ func (r *Runner) acquire(ctx context.Context, folder lake.Folder, run *schedule.
 	if dead != nil {
 		// Status shows the run as abandoned even if this fails.
 		_ = folder.Abandon(ctx, dead.Run)
+		r.announceKilled(ctx, r.Pipelines[folder.Pipeline], dead.Run)
 	}
 	return nil
 }

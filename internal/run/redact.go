@@ -3,6 +3,7 @@ package run
 import (
 	"github.com/atlas/atlas/internal/base/secret"
 	"github.com/atlas/atlas/internal/protocol/schedule"
+	"github.com/atlas/atlas/internal/run/alert"
 )
 
 // shortestSecret is the length below which hiding a value would garble messages and protect nothing.
@@ -38,6 +39,11 @@ func (r *Runner) masks() secret.Masks {
 			for _, name := range n.Secrets {
 				add(name)
 			}
+		}
+	}
+	for _, p := range r.Pipelines {
+		for _, name := range alert.Secrets(p.Alerts) {
+			add(name)
 		}
 	}
 	return masks

@@ -66,7 +66,7 @@ func (t *Table) Compact(ctx context.Context, snap *delta.Snapshot, limits Thresh
 	if err := snap.Writable(); err != nil {
 		return Compaction{}, fmt.Errorf("table %s: %w", t.Name, err)
 	}
-	change := delta.Change{Operation: "OPTIMIZE", Rearrange: true}
+	change := delta.Change{Operation: "OPTIMIZE", Rearrange: true, UserMetadata: t.UserMetadata}
 	for _, batch := range batches {
 		rows, err := t.scan(ctx, snap, snap.Schema, batch, false)
 		if err != nil {

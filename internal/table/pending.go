@@ -57,7 +57,7 @@ func (p *Pending) Idle() bool { return len(p.data)+len(p.removed) == 0 && !p.Ove
 func (p *Pending) Commit(ctx context.Context, txns map[string]int64, versionTxn string) (*delta.Snapshot, error) {
 	w := p.writer
 	change := delta.Change{
-		Define: &w.Definition, Remove: p.removed, Txns: txns, VersionTxn: versionTxn, ReadsTxn: p.ReadsTxn,
+		Define: &w.Definition, Remove: p.removed, Txns: txns, VersionTxn: versionTxn, ReadsTxn: p.ReadsTxn, UserMetadata: w.table.UserMetadata,
 		Reads: func(f delta.File) bool { return w.slice.holds(w.base, f) },
 	}
 	p.describe(&change)

@@ -129,6 +129,8 @@ type Table struct {
 	Log  *delta.Table
 	// Indexes, if the caller sets it, is the folder for the indexes of the table's files.
 	Indexes store.Store
+	// UserMetadata, if the caller sets it, goes into each commit.
+	UserMetadata string
 
 	ws      *Workspace
 	vectors map[vectorOf]*roaring64.Bitmap

@@ -16,6 +16,7 @@ import (
 var Pipeline = pipeline.Pipeline{
 	Name:   "aviation",
 	Sample: sample(),
+	Alerts: pipeline.Alerts{SlackSecret: "ATLAS_SLACK_URL", WebhookSecret: "ATLAS_WEBHOOK_URL", PingSecret: "ATLAS_PING_URL"},
 	Blocks: []pipeline.Block{
 		ingest("runways.csv*", "bronze.runways", runwayColumns),
 		ingest("airport-frequencies.csv*", "bronze.frequencies", frequencyColumns),

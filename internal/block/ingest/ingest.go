@@ -314,6 +314,7 @@ func (r *run) commit(ctx context.Context, l load) error {
 	if r.Changes != nil {
 		r.offered.Highest, r.offered.Definition = l.highest.values, r.out.Next.Definition
 	}
+	r.nameFiles()
 	if err := r.saveManifest(ctx); err != nil {
 		return err
 	}

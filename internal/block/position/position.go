@@ -69,6 +69,16 @@ func prefix(pipeline string) string { return "atlas/" + format + "/" + pipeline 
 // CommitTxn is the id of the transaction that holds Position.Commit.
 func CommitTxn(pipeline string) string { return prefix(pipeline) + "commit" }
 
+// Writer returns the pipeline whose position is among one commit's transactions, or "".
+func Writer(txns map[string]int64) string {
+	for id := range txns {
+		if match := anyFormat.FindStringSubmatch(id); match != nil && id == CommitTxn(match[2]) {
+			return match[2]
+		}
+	}
+	return ""
+}
+
 // Read returns a pipeline's position among a table's transactions, or nil if it has none.
 func Read(txns map[string]int64, pipeline string) (*Position, error) {
 	for id := range txns {

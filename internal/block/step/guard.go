@@ -73,7 +73,9 @@ func (g Guard) Check(env *Env, subject, table string, l Loss) (warning string, e
 	default:
 		return "", nil
 	}
-	return "", env.Refuse(fmt.Sprintf("%s: %s %s", subject, g.Cause, harm), "; if that is intended, run with --allow-shrink "+table)
+	err = env.Refuse(fmt.Sprintf("%s: %s %s", subject, g.Cause, harm), "; if that is intended, run with --allow-shrink "+table)
+	env.Result.GuardTripped = err != nil
+	return "", err
 }
 
 // OptionalGuard is the guard of a block that only warns unless it sets MaxLoss.

@@ -46,6 +46,9 @@ type Output struct {
 	Stored *position.Position
 	// Next is the position that Commit stores. It gets its Commit then.
 	Next position.Position
+	// Source and Files, which an Ingest sets, are the delivery that Commit names.
+	Source string
+	Files  []schedule.Object
 
 	env    *Env
 	decl   pipeline.Table
@@ -301,6 +304,7 @@ func (o *Output) Keep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	o.sign()
 	snap, err := pending.Commit(ctx, nil, "")
 	if err == nil {
 		o.env.Result.Note("the descriptions of %s were stored", o.decl.Name)
@@ -328,6 +332,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 		txns[id] = 0
 	}
 	p.ReadsTxn = func(id string) bool { return slices.ContainsFunc(position.Claims(map[string]int64{id: 1}), o.wants) }
+	o.sign()
 	snap, err := p.Commit(ctx, txns, position.CommitTxn(name))
 	if conflict, ok := errors.AsType[*delta.ConflictError](err); ok && conflict.OwnTxn {
 		return fault.Overtaken.Errorf("overtaken: another run of %s wrote version %d of %s first; run again", name, conflict.Version, o.decl.Name)

@@ -109,6 +109,8 @@ type Env struct {
 	Lake   *lake.Lake
 	Folder lake.Folder
 	RunID  string
+	// Mode is the run's, and Revision identifies the code.
+	Mode, Revision string
 	// Now is the time that queries see: the start of the run, or else of the step.
 	Now time.Time
 	// Options.Where is set only while the chosen partitions are overwritten, after the pending changes are in.

@@ -118,14 +118,14 @@ func (s *Session) Command(ctx context.Context, c Command) (Exit, error) {
 		p.Trials, places = true, places.Text("keep", folder)
 	}
 	p.Args = slices.Concat(c.Line[:end], places, c.Line[end:])
-	if c.Reach != Lake && len(s.config.Secrets) > 0 {
+	if runs, sidecars := c.Line.alerts(); (c.Reach != Lake || sidecars) && len(s.config.Secrets) > 0 {
 		graph, err := s.Graph(ctx)
 		if err != nil {
 			return Exit{}, err
 		}
-		p.Secrets = s.held(secretsOf(graph, func(n schedule.Node) bool {
-			return c.Reach == Everything || c.Reach == Sources && n.Kind != Replicate || n.Log
-		}))
+		p.Secrets = s.held(merged(alertSecretsOf(graph, runs, sidecars), secretsOf(graph, func(n schedule.Node) bool {
+			return c.Reach == Everything || c.Reach == Sources && n.Kind != Replicate || c.Reach != Lake && n.Log
+		})))
 	}
 	if c.Spark {
 		p.Secrets = append(p.Secrets, s.held([]string{schedule.TokenVariable})...)

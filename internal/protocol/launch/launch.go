@@ -201,10 +201,10 @@ func (s *Session) Graph(ctx context.Context) (schedule.Graph, error) {
 			graph.Format, schedule.Format)
 	}
 	// A misspelt name would go unnoticed where a block has a default.
-	named := secretsOf(graph, func(schedule.Node) bool { return true })
+	named := merged(secretsOf(graph, func(schedule.Node) bool { return true }), alertSecretsOf(graph, true, true))
 	for _, name := range s.config.Secrets {
 		if !slices.Contains(named, name) && name != schedule.TokenVariable {
-			return graph, fault.Usage.Errorf("no block names the secret %s (the secrets in the code are: %s)", name, cmp.Or(strings.Join(named, ", "), "none"))
+			return graph, fault.Usage.Errorf("no block names the secret %s, nor do any Alerts (the secrets in the code are: %s)", name, cmp.Or(strings.Join(named, ", "), "none"))
 		}
 	}
 	s.graph = &graph

@@ -156,6 +156,7 @@ func (e *executor) process(request schedule.Request) (Process, error) {
 			p.Google = p.Google || n.UsesSource && location.InBucket(e.source)
 		}
 	}
+	p.Secrets = merged(p.Secrets, e.held(alertSecretsOfStep(e.pipelines, request)))
 	return p, nil
 }
 

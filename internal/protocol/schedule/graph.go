@@ -18,6 +18,14 @@ type Graph struct {
 	// Probes is set if the binary knows Request.Probe.
 	Probes    bool       `json:"probes,omitempty"`
 	Pipelines []Pipeline `json:"pipelines"`
+	// Alerts goes by the pipelines' names, and includes those that have only sidecars.
+	Alerts map[string]AlertSecrets `json:"alerts,omitempty"`
+}
+
+// AlertSecrets names the environment variables with the addresses that a pipeline's runs, and its sidecars, send to.
+type AlertSecrets struct {
+	Runs     []string `json:"runs,omitempty"`
+	Sidecars []string `json:"sidecars,omitempty"`
 }
 
 // Pipeline is the blocks that a run executes, in dependency order.

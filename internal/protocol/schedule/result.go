@@ -61,6 +61,8 @@ type Record struct {
 	Blocks    []Result         `json:"blocks"`
 	Error     *Error           `json:"error,omitempty"`
 	Pause     *Pause           `json:"pause,omitempty"`
+	// Warnings concern no block, such as an alert that was not delivered.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Block returns a block's part of the record, which has no Status if there is none.
@@ -115,6 +117,8 @@ type Result struct {
 	Report string   `json:"report,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 	Error  *Error   `json:"error,omitempty"`
+	// GuardTripped says that the error is the row-loss guard's.
+	GuardTripped bool `json:"guard_tripped,omitempty"`
 }
 
 // Counts are numbers of rows.

@@ -134,6 +134,9 @@ func Remarks(r schedule.Record) []string {
 			remarks = append(remarks, b.Block+" failed: "+b.Error.Message)
 		}
 	}
+	for _, warning := range r.Warnings {
+		remarks = append(remarks, Line("warning: "+warning))
+	}
 	return remarks
 }
 

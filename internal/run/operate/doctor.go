@@ -120,7 +120,7 @@ func probesOf(r *run.Runner, p *run.Pipeline, o schedule.Options) []probe {
 	for _, node := range p.Nodes.Blocks {
 		all = append(all, func(ctx context.Context) []Check { return probeBlock(ctx, r, p, node, o) })
 	}
-	return all
+	return append(all, func(ctx context.Context) []Check { return probeAlerts(ctx, r, p) })
 }
 
 func probeBookmarks(ctx context.Context, r *run.Runner, p *run.Pipeline) (string, error) {

@@ -15,9 +15,10 @@ import (
 
 // Plans is what `atlas plan --json` prints: a schedule.Graph, with more said of each block.
 type Plans struct {
-	Format    int            `json:"format"`
-	Probes    bool           `json:"probes"`
-	Pipelines []PipelinePlan `json:"pipelines"`
+	Format    int                              `json:"format"`
+	Probes    bool                             `json:"probes"`
+	Pipelines []PipelinePlan                   `json:"pipelines"`
+	Alerts    map[string]schedule.AlertSecrets `json:"alerts,omitempty"`
 }
 
 // PipelinePlan is a schedule.Pipeline with its blocks' plans.
@@ -76,7 +77,7 @@ func Plan(ctx context.Context, r *run.Runner, names []string, o schedule.Options
 	if err != nil {
 		return Plans{}, err
 	}
-	plan := Plans{Format: schedule.Format, Probes: true}
+	plan := Plans{Format: schedule.Format, Probes: true, Alerts: r.Graph.Alerts}
 	planner := run.NewPlanner(r, o)
 	for _, nodes := range pipelines {
 		one := PipelinePlan{Pipeline: nodes}

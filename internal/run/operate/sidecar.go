@@ -22,6 +22,8 @@ type SidecarRun struct {
 	Status   schedule.Status `json:"status"`
 	Sidecars []SidecarReport `json:"sidecars"`
 	Error    *schedule.Error `json:"error,omitempty"`
+	// Warnings are about alerts that were not delivered.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // SidecarReport is one sidecar's report, without its profiles.
@@ -54,6 +56,7 @@ func Sidecars(ctx context.Context, r *run.Runner, names []string, o schedule.Opt
 			}
 			all.Sidecars = append(all.Sidecars, one)
 		}
+		all.Warnings = append(all.Warnings, announceSidecars(ctx, r, p, all, o)...)
 	}
 	if len(all.Sidecars) == 0 {
 		return SidecarRun{}, fault.Usage.Errorf("there is nothing to check: add a blocks.Sidecar to a pipeline's Blocks")
