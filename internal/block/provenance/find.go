@@ -38,7 +38,7 @@ func (f *Finder) Find(ctx context.Context, c delta.Commit) (*Provenance, error) 
 		return p, nil
 	}
 	name := position.Writer(c.Txns)
-	if lake.CheckPipelineName(name) != nil {
+	if ours := lake.CheckPipelineName(name) == nil; !ours {
 		return nil, nil
 	}
 	at, err := position.Read(c.Txns, name)
