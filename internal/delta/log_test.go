@@ -257,7 +257,7 @@ func TestHistory(t *testing.T) {
 	assert.Equal(t, map[string]string{"list": "[1]", "flag": "true"}, history[0].Info.Parameters)
 	assert.Equal(t, "MERGE", history[1].Operation)
 	assert.Equal(t, delta.CommitInfo{
-		Parameters: map[string]string{"a": `"b"`}, Metrics: map[string]string{"n": "1"}, Engine: "Atlas", TxnID: history[1].Info.TxnID,
+		Parameters: map[string]string{"a": `"b"`}, Metrics: map[string]string{"n": "1"}, Engine: "Atlas", TxnID: history[1].Info.TxnID, Written: history[1].Info.Written,
 	}, history[1].Info)
 	assert.WithinDuration(t, time.Now(), history[1].Timestamp, time.Minute)
 	assert.NotEqual(t, history[0].Stamp, history[1].Stamp)
