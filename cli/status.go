@@ -70,6 +70,9 @@ func (a *app) printStatus(p operate.PipelineStatus) {
 	if p.Pause != nil {
 		fmt.Fprintln(a.stdout, summary.Line(p.Pause.String()))
 	}
+	for _, name := range p.Erasing {
+		fmt.Fprintf(a.stdout, "warning: an erasure from %[1]s is unfinished: complete it with erase %[1]s\n", name)
+	}
 	for _, s := range p.Slots {
 		a.printSlot(p.Name, s)
 	}

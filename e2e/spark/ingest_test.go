@@ -16,10 +16,13 @@ import (
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/engine/spark/sparktest"
+	"github.com/atlas/atlas/internal/run"
+	"github.com/atlas/atlas/internal/run/erase"
 	"github.com/atlas/atlas/internal/store"
 	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/internal/store/storetest"
 	"github.com/atlas/atlas/internal/testkit/harness"
+	"github.com/atlas/atlas/pipeline"
 )
 
 func TestChangesKeepTheirOrderAcrossPlainAndStagedFiles(t *testing.T) {
@@ -57,6 +60,24 @@ func TestDebeziumMessagesAndTimesOfDeletion(t *testing.T) {
 	assert.Equal(t, "changes", l.Must(on(address)).Block("t").Strategy)
 	assert.Equal(t, []string{"long|[a]|2"}, l.Rows("t", "v", "tags", "n"))
 	assert.Equal(t, []string{"2"}, l.Rows("u"))
+}
+
+func TestErasedKeysStayOutOnTheCluster(t *testing.T) {
+	address := sparktest.Address(t)
+	l := harness.Of(t, blocks.Ingest{
+		From: source.CSV{Path: "*.csv"}, Into: pipeline.Table{Name: "t", Key: []string{"id", "name", "day"}}, Quarantine: true,
+		Columns: []source.Column{{Name: "n", Type: "BIGINT"}},
+	})
+	l.Deliver("1.csv", "id,name,day,n\n1,é😀,2026-01-31,1\n1,é😀,2026-01-31,unfit\n2,b,2026-01-31,2\n")
+	l.Run()
+	require.NoError(t, l.With(on(), func(r *run.Runner) error {
+		_, err := erase.Erase(t.Context(), r, erase.Request{Table: "t", Where: "n = 1"})
+		return err
+	}))
+	l.Deliver("2.csv", "id,name,day,n\n1,é😀,2026-01-31,3\n1,c,2026-01-31,4\n")
+	l.Must(on(address))
+	assert.Equal(t, []string{"2", "4"}, l.Rows("t", "n"))
+	assert.Empty(t, l.Rows("t_quarantine"))
 }
 
 type note struct {

@@ -114,7 +114,7 @@ func (e *erasure) listBeyond(ctx context.Context) error {
 	}
 	r.beyond("the providers' files and databases, and their names in the lake")
 	r.beyond("the tables and replicas of other binaries' pipelines, and the caches of other machines")
-	r.beyond("published messages, exports, and the logs and artifacts of earlier runs")
+	r.beyond("published messages, alerts, exports, and the logs and artifacts of earlier runs")
 	r.beyond("branches, their bases, and copies and backups of the lake")
 	r.beyond("a database's dead tuples, log and backups")
 	if location.IsLocal(r.Lake) {

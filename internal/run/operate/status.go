@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/erased"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
@@ -37,6 +38,8 @@ type PipelineStatus struct {
 	Pause *schedule.Pause `json:"pause"`
 	// Slots are the replication slots that it has.
 	Slots []SlotStatus `json:"slots,omitempty"`
+	// Erasing names its tables from which an erasure is unfinished.
+	Erasing []string `json:"erasing,omitempty"`
 	// Overdue is set by CheckAge.
 	Overdue bool `json:"overdue"`
 }
@@ -134,6 +137,18 @@ func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (Pi
 			return status, err
 		}
 		status.Inputs = append(status.Inputs, in)
+	}
+	for _, n := range p.Blocks {
+		if !r.Pipelines[p.Name].Tasks[n.ID].Spec().Erasure.Ingests {
+			continue
+		}
+		register, err := erased.Open(ctx, r.Lake, n.ID)
+		if err != nil {
+			return status, err
+		}
+		if register.Unfinished != nil {
+			status.Erasing = append(status.Erasing, n.ID)
+		}
 	}
 	status.Slots, err = slotStatuses(ctx, r, p.Name)
 	return status, err
