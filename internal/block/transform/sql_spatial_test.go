@@ -67,6 +67,7 @@ func TestSpatialJoinsOfStoredGeometriesEqualEveryPairTried(t *testing.T) {
 	queries := map[string]string{
 		"inner": "SELECT p.id, z.id AS zone, p.shape FROM points p JOIN zones z ON ST_Within(p.shape, z.shape)%s",
 		"left":  "SELECT z.id, count(p.id) AS n, ST_Extent(p.shape) AS extent FROM zones z LEFT JOIN points p ON ST_Covers(z.shape, p.shape)%s AND p.id %% 2 = z.id %% 2 GROUP BY 1",
+		"group": "SELECT z.id, ST_Collect(p.shape) AS inside FROM points p JOIN zones z ON ST_Intersects(p.shape, z.shape)%s GROUP BY 1",
 		"semi":  "SELECT id FROM points p WHERE EXISTS (FROM zones z WHERE ST_DWithin_Meters(p.shape, z.shape, 500 * z.id)%s)",
 		"anti":  "SELECT p.id FROM points p ANTI JOIN zones z ON ST_DWithin_Meters(z.shape, p.shape, 20000)%s",
 		"self":  "SELECT a.id, ST_Union(b.shape) AS near FROM points a JOIN points b ON a.id < b.id AND ST_DWithin_Meters(a.shape, b.shape, 15000)%s GROUP BY 1",

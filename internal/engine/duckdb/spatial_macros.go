@@ -34,7 +34,7 @@ var specialMacros = map[string][]string{
 	"st_transform":    {"(a, srid) AS st_setcrs(@transform(G(a), @srid(T(a)), srid), @transformed(T(a), srid))"},
 	"st_dump":         {"(a) AS list_transform(@dump(G(a)), lambda part: st_setcrs(st_geomfromwkb(part), @common(T(a), '')))"},
 	"st_collect": {
-		"(a) AS st_setcrs(@collect(list(G(a))), @common(typeof(any_value(a)), ''))",
+		"(a) AS st_setcrs(@collect(list(G(a) ORDER BY st_aswkb(G(a)))), @common(typeof(min(a)), ''))",
 		"(a, b) AS st_setcrs(CASE WHEN a IS NULL OR b IS NULL THEN coalesce(G(a), G(b)) ELSE @collect([G(a), G(b)]) END, @common(T(a), T(b)))",
 	},
 	// Unlike a list, a histogram does not depend on the order of the rows.

@@ -98,6 +98,7 @@ func plane() (all []comparison) {
 		comparison{atlas: "(SELECT ST_Union(g) FROM (VALUES (a), (NULL), (b), (a)) v(g))", agree: alike, only: validBoth + single},
 		comparison{atlas: "(SELECT ST_Extent(g) FROM (VALUES (a), (NULL), (b)) v(g))", postgis: "(SELECT ST_Extent(g)::geometry FROM (VALUES (a), (b)) v(g))", agree: alike},
 		comparison{atlas: "(SELECT ST_Collect(g) FROM (VALUES (a), (NULL), (a)) v(g))", agree: same},
+		comparison{atlas: "(SELECT ST_Collect(g) FROM (VALUES (a), (b)) v(g))", postgis: "(SELECT ST_Collect(g ORDER BY ST_AsBinary(g)) FROM (VALUES (a), (b)) v(g))", agree: same},
 		comparison{atlas: "ST_MakeLine([a, NULL, b])", postgis: "ST_MakeLine(ARRAY[a, b])", agree: same, only: "GeometryType(a) = 'POINT' AND NOT ST_IsEmpty(a) AND ST_Dimension(b) = 0"},
 	)
 }
