@@ -99,6 +99,21 @@ func TestSpatialJoinsOfStoredGeometriesEqualEveryPairTried(t *testing.T) {
 	}
 }
 
+func TestASpatialJoinRenamesColumnsOfOneName(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, blocks.Transform{SQL: "FROM points", Into: byID("copy")})
+	l.Put(byID("points"), "SELECT 1 AS id, ST_Point(1, 1) AS shape")
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+		return r.InWorkspace(t.Context(), func(ws *table.Workspace) error {
+			_, columns, err := preview.Query(t.Context(), r, ws, "SELECT a.id, b.id FROM points a JOIN points b ON ST_Intersects(a.shape, b.shape)")
+			if err == nil {
+				assert.Equal(t, []string{"id", "id_1"}, []string{columns[0].Name, columns[1].Name})
+			}
+			return err
+		})
+	}))
+}
+
 func TestSpatialChecksAndSidecars(t *testing.T) {
 	t.Parallel()
 	outside := check.SQL("outside every zone", "NOT EXISTS (FROM zones z WHERE ST_Contains(z.shape, points.shape))")

@@ -43,7 +43,8 @@ func (q *Query) Whole(ctx context.Context, s Setting) (string, error) {
 	for i, c := range p.graph.Columns {
 		items[i] = engine.WithSystemOf(p.Columns[i], "t."+c.Name()) + " AS " + sqltext.Name(p.Columns[i].Name)
 	}
-	return plan.Select(items, rows) + plan.OrderBy(p.graph.Order), w.err
+	// Nesting renames the columns that share a name, as Adopt does.
+	return "SELECT * FROM (" + plan.Select(items, rows) + plan.OrderBy(p.graph.Order) + ") AS t", w.err
 }
 
 type whole struct {
