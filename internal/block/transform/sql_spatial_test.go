@@ -114,6 +114,29 @@ func TestASpatialJoinRenamesColumnsOfOneName(t *testing.T) {
 	}))
 }
 
+func TestASpatialJoinDoesNotFailOnRowsThatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	queries := []string{
+		"SELECT p.id FROM points p JOIN (SELECT ST_Buffer(shape, 1) AS shape FROM zones WHERE ST_IsValid(shape)) z ON ST_Intersects(p.shape, z.shape)",
+		"SELECT id FROM points p WHERE EXISTS (FROM (FROM zones WHERE ST_IsValid(shape)) z WHERE ST_Intersects(p.shape, ST_Buffer(z.shape, 1)))",
+		"SELECT p.id FROM (FROM zones WHERE ST_IsValid(shape)) z LEFT JOIN points p ON ST_Intersects(p.shape, ST_Buffer(z.shape, 1))",
+	}
+	l := harness.Of(t)
+	for i, query := range queries {
+		l.Pipelines[0].Blocks = append(l.Pipelines[0].Blocks, blocks.Transform{SQL: query, Into: pipeline.Table{Name: fmt.Sprint("joined", i)}, Incremental: true})
+	}
+	l.Put(byID("zones"), "FROM (VALUES (-1, ST_GeomFromText('POLYGON((0 0,5 5,5 0,0 5,0 0))')), (1, ST_MakeEnvelope(0, 0, 3, 3))) v(id, shape)")
+	for round, want := range [][]string{{"0"}, {"0", "1"}} {
+		l.Put(byID("points"), fmt.Sprintf("SELECT id, 1 AS zone, ST_Point(id, id) AS shape FROM range(%d) r(id)", len(want)))
+		outcome := l.Run()
+		for i, query := range queries {
+			result := outcome.Block(fmt.Sprint("joined", i))
+			assert.Equal(t, round == 0, result.Strategy == step.Reconcile, "%s: %s", query, result.Reason)
+			assert.Equal(t, want, l.Rows(fmt.Sprint("joined", i)), query)
+		}
+	}
+}
+
 func TestSpatialChecksAndSidecars(t *testing.T) {
 	t.Parallel()
 	outside := check.SQL("outside every zone", "NOT EXISTS (FROM zones z WHERE ST_Contains(z.shape, points.shape))")

@@ -117,9 +117,10 @@ func (l *Lookup) Paired() *Lookup {
 
 const opNear = engine.NearFunction + "()"
 
-// Near is the condition that the extent meets the region with that number.
+// Near is the condition that the extent meets the region with that number. It also passes a row for which the extent cannot
+// be computed, since it may be tested before the query's own filter leaves that row out.
 func (x Extent) Near(region int64) *Expr {
-	return enclose(Boolean, opNear, fmt.Sprintf("%s(%d, ", engine.NearFunction, region), ", ", ")", x.Geometry, x.distance())
+	return enclose(Boolean, opNear, fmt.Sprintf("coalesce(TRY(%s(%d, ", engine.NearFunction, region), ", ", ") IS TRUE), TRUE)", x.Geometry, x.distance())
 }
 
 // NearColumn returns the column whose own box a condition from Near compares, or else nil.
