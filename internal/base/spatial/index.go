@@ -25,13 +25,11 @@ type Index struct {
 }
 
 // NewIndex keeps the items.
-func NewIndex(items []Item, p Predicate, first bool) (_ *Index, err error) {
+func NewIndex(items []Item, p Predicate, first bool) *Index {
 	byKey := map[int64][]rtree.BulkItem{}
 	var boxes []Box
 	for i, item := range items {
-		if boxes, err = Reach(boxes[:0], item.Shape, item.Distance, p.Meters); err != nil {
-			return nil, err
-		}
+		boxes = Reach(boxes[:0], item.Shape, item.Distance, p.Meters)
 		for _, box := range boxes {
 			byKey[item.Key] = append(byKey[item.Key], rtree.BulkItem{Box: box, RecordID: i})
 		}
@@ -40,20 +38,19 @@ func NewIndex(items []Item, p Predicate, first bool) (_ *Index, err error) {
 	for key, own := range byKey {
 		ix.trees[key] = rtree.BulkLoad(own)
 	}
-	return ix, nil
+	return ix
 }
 
 // Find returns the ids of an item's partners.
 func (ix *Index) Find(other Item) (ids []int64, _ error) {
-	var boxSpace [2]Box
-	boxes, err := Reach(boxSpace[:0], other.Shape, other.Distance, ix.predicate.Meters)
 	tree := ix.trees[other.Key]
-	if err != nil || tree == nil {
-		return nil, err
+	if tree == nil {
+		return nil, nil
 	}
+	var boxSpace [2]Box
 	var space [16]int
 	candidates := space[:0]
-	for _, box := range boxes {
+	for _, box := range Reach(boxSpace[:0], other.Shape, other.Distance, ix.predicate.Meters) {
 		_ = tree.RangeSearch(box, func(i int) error { candidates = append(candidates, i); return nil })
 	}
 	slices.Sort(candidates)

@@ -15,26 +15,28 @@ var (
 )
 
 // Reach adds to boxes those that hold every point within a distance of a shape: none if it is empty, and two if they are
-// in meters and pass the antimeridian.
-func Reach(boxes []Box, s Shape, distance float64, meters bool) ([]Box, error) {
+// in meters and pass the antimeridian. What a predicate would refuse reaches Everywhere, so that it fails only if it is part of a pair.
+func Reach(boxes []Box, s Shape, distance float64, meters bool) []Box {
 	switch {
 	case distance < 0:
-		return boxes, errNegative
+		return append(boxes, Everywhere)
 	case math.IsNaN(distance):
-		return boxes, nil
+		return boxes
 	case !meters && s.located:
-		return append(boxes, grown(s.box, distance)), nil
+		return append(boxes, grown(s.box, distance))
 	case !meters:
-		return boxes, nil
+		return boxes
 	}
 	var bound s2.Rect
 	if s.isPoint() {
-		if err := checkPosition(s.corner()); err != nil {
-			return boxes, err
+		if checkPosition(s.corner()) != nil {
+			return append(boxes, Everywhere)
 		}
 		bound = s2.RectFromLatLng(s2.LatLngFromDegrees(s.box.MinY, s.box.MinX).Normalized())
-	} else if g, err := s.globe(); err != nil || g.root == nil {
-		return boxes, err
+	} else if g, err := s.globe(); err != nil {
+		return append(boxes, Everywhere)
+	} else if g.root == nil {
+		return boxes
 	} else {
 		bound = g.bound
 	}
@@ -42,15 +44,15 @@ func Reach(boxes []Box, s Shape, distance float64, meters bool) ([]Box, error) {
 	angle := min(distance/(equatorialRadius*(1-eccentricity2)), math.Pi) + 1e-12
 	box := Box{MinX: -180, MinY: (bound.Lat.Lo - angle) / degree, MaxX: 180, MaxY: (bound.Lat.Hi + angle) / degree}
 	if box.MinY <= -90 || box.MaxY >= 90 {
-		return append(boxes, box), nil
+		return append(boxes, box)
 	}
 	span := bound.Lng.Expanded(math.Asin(min(1, math.Sin(angle)/math.Cos(max(-bound.Lat.Lo, bound.Lat.Hi)))))
 	west, east := box, box
 	if west.MinX, east.MaxX = span.Lo/degree, span.Hi/degree; span.IsInverted() {
-		return append(boxes, west, east), nil
+		return append(boxes, west, east)
 	}
 	west.MaxX = east.MaxX
-	return append(boxes, west), nil
+	return append(boxes, west)
 }
 
 // Region is the places near some shapes.

@@ -34,9 +34,15 @@ func byID(name string, clusterBy ...string) pipeline.Table {
 }
 
 // ask is `atlas sql`. Its rows are in the query's order.
-func ask(t *testing.T, l *harness.Lake, statement string) (lines []string) {
+func ask(t *testing.T, l *harness.Lake, statement string) []string {
 	t.Helper()
-	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+	lines, err := tryAsking(t, l, statement)
+	require.NoError(t, err)
+	return lines
+}
+
+func tryAsking(t *testing.T, l *harness.Lake, statement string) (lines []string, err error) {
+	err = l.With(schedule.Options{}, func(r *run.Runner) error {
 		return r.InWorkspace(t.Context(), func(ws *table.Workspace) error {
 			rows, _, err := preview.Query(t.Context(), r, ws, statement)
 			if err != nil {
@@ -51,8 +57,8 @@ func ask(t *testing.T, l *harness.Lake, statement string) (lines []string) {
 				return nil
 			})
 		})
-	}))
-	return lines
+	})
+	return lines, err
 }
 
 // scatter is a share that depends only on a row's id and the seed.
@@ -120,6 +126,8 @@ func TestASpatialJoinDoesNotFailOnRowsThatItLeavesOut(t *testing.T) {
 		"SELECT p.id FROM points p JOIN (SELECT ST_Buffer(shape, 1) AS shape FROM zones WHERE ST_IsValid(shape)) z ON ST_Intersects(p.shape, z.shape)",
 		"SELECT id FROM points p WHERE EXISTS (FROM (FROM zones WHERE ST_IsValid(shape)) z WHERE ST_Intersects(p.shape, ST_Buffer(z.shape, 1)))",
 		"SELECT p.id FROM (FROM zones WHERE ST_IsValid(shape)) z LEFT JOIN points p ON ST_Intersects(p.shape, ST_Buffer(z.shape, 1))",
+		"SELECT p.id FROM points p JOIN zones z ON p.zone = z.id AND ST_DWithin(p.shape, z.shape, z.id)",
+		"SELECT p.id FROM points p JOIN zones z ON p.zone = z.id AND ST_DWithin_Meters(p.shape, ST_Point(0, 500 * (1 - z.id)), 1e6)",
 	}
 	l := harness.Of(t)
 	for i, query := range queries {
@@ -135,6 +143,8 @@ func TestASpatialJoinDoesNotFailOnRowsThatItLeavesOut(t *testing.T) {
 			assert.Equal(t, want, l.Rows(fmt.Sprint("joined", i)), query)
 		}
 	}
+	_, err := tryAsking(t, l, "SELECT p.id FROM points p JOIN zones z ON ST_DWithin(p.shape, z.shape, z.id)")
+	assert.ErrorContains(t, err, "negative")
 }
 
 func TestSpatialChecksAndSidecars(t *testing.T) {

@@ -43,15 +43,10 @@ func (e *Engine) indexFunctions() []udf {
 			}
 			var space [2]spatial.Box
 			region := found.(*spatial.Region)
-			boxes, err := spatial.Reach(space[:0], a.shapes[1], a.number(2), region.Meters)
-			// Whether the row is a mistake is for the join to say.
-			return err != nil || region.Meets(boxes...), nil
+			return region.Meets(spatial.Reach(space[:0], a.shapes[1], a.number(2), region.Meters)...), nil
 		}},
 		{"bound", "gbi>d", func(a *arguments) (any, error) {
-			boxes, err := spatial.Reach(nil, a.shapes[0], 0, a.values[1].(bool))
-			if err != nil {
-				boxes = []spatial.Box{spatial.Everywhere}
-			}
+			boxes := spatial.Reach(nil, a.shapes[0], 0, a.values[1].(bool))
 			if len(boxes) == 0 {
 				return nil, nil
 			}
@@ -104,9 +99,9 @@ func (s *session) eachItem(ctx context.Context, items string, each func(spatial.
 // Region implements engine.Spatial.
 func (s *session) Region(ctx context.Context, side engine.Side, meters bool) (*spatial.Region, int64, error) {
 	var boxes []spatial.Box
-	err := s.eachItem(ctx, items(side, "0"), func(item spatial.Item) (err error) {
-		boxes, err = spatial.Reach(boxes, item.Shape, item.Distance, meters)
-		return err
+	err := s.eachItem(ctx, items(side, "0"), func(item spatial.Item) error {
+		boxes = spatial.Reach(boxes, item.Shape, item.Distance, meters)
+		return nil
 	})
 	region, number := spatial.NewRegion(boxes, meters), s.engine.indexed.Add(1)
 	s.engine.indexes.Store(number, region)
@@ -156,12 +151,8 @@ func (s *session) pairs(ctx context.Context, indexed, asking string, predicate s
 	if err := s.eachItem(ctx, indexed, func(item spatial.Item) error { all = append(all, item); return nil }); err != nil {
 		return "", err
 	}
-	ix, err := spatial.NewIndex(all, predicate, first)
-	if err != nil {
-		return "", err
-	}
 	number := s.engine.indexed.Add(1)
-	s.engine.indexes.Store(number, ix)
+	s.engine.indexes.Store(number, spatial.NewIndex(all, predicate, first))
 	defer s.engine.indexes.Delete(number)
 	found, err := s.Materialize(ctx, fmt.Sprintf("SELECT id, unnest(%s(%d, shape, distance, key)) AS partner FROM (%s) AS t", partnersFunction, number, asking))
 	return found.SQL, err
