@@ -143,6 +143,11 @@ func TestASpatialJoinDoesNotFailOnRowsThatItLeavesOut(t *testing.T) {
 			assert.Equal(t, want, l.Rows(fmt.Sprint("joined", i)), query)
 		}
 	}
+	// Equalities with other tables narrow a side before it is paired.
+	assert.Equal(t, []string{"0", "1"}, ask(t, l, `SELECT p.id FROM points p JOIN zones z ON ST_Intersects(p.shape, ST_Buffer(z.shape, 1))
+		JOIN zones same ON same.id = z.id JOIN points chosen ON chosen.id = same.id ORDER BY 1`))
+	assert.Equal(t, []string{"0", "1"}, ask(t, l, `SELECT p.id FROM points p JOIN zones z ON ST_Intersects(p.shape, z.shape)
+		JOIN points q ON q.id = z.id AND ST_Intersects(q.shape, z.shape) JOIN zones y ON y.id = p.zone AND ST_Intersects(y.shape, p.shape) ORDER BY 1`))
 	_, err := tryAsking(t, l, "SELECT p.id FROM points p JOIN zones z ON ST_DWithin(p.shape, z.shape, z.id)")
 	assert.ErrorContains(t, err, "negative")
 }

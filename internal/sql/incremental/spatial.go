@@ -120,15 +120,49 @@ func joinsSpatially(conditions []*plan.Expr, operands []operand) bool {
 	})
 }
 
+func columnSet(operands []operand) plan.Set {
+	return plan.SetOf(slices.Concat(sqltext.Map(operands, func(o operand) []plan.Column { return o.columns })...)...)
+}
+
+// withEqual adds to a side those of the others that equalities connect to it, directly or not, and not to the opposite side.
+// They may leave fewer rows to pair.
+func withEqual(side, opposite, others []operand, conditions []*plan.Expr) (wider, rest []operand) {
+	equated := func(a, b []operand) bool { return plan.Equalities(conditions, columnSet(a), columnSet(b)) != nil }
+	for others = slices.Clone(others); len(others) > 0; {
+		group := []operand{others[0]}
+		others = others[1:]
+		for i := 0; i < len(others); i++ {
+			if equated(group, others[i:i+1]) {
+				group = append(group, others[i])
+				others, i = slices.Delete(others, i, i+1), -1
+			}
+		}
+		if equated(group, side) && !equated(group, opposite) {
+			side = slices.Concat(side, group)
+		} else {
+			rest = append(rest, group...)
+		}
+	}
+	return side, rest
+}
+
 // join spells an inner join.
 func (e *evaluation) join(items []string, conditions []*plan.Expr, operands ...operand) string {
+	operands, conditions = e.paired(operands, conditions)
+	return plan.Joined(items, conditions, sqltext.Map(operands, func(o operand) string { return o.sql })...)
+}
+
+// paired joins the operands that an index can, and returns the operands and the conditions that are then left.
+func (e *evaluation) paired(operands []operand, conditions []*plan.Expr) ([]operand, []*plan.Expr) {
 	for _, c := range slices.Clone(conditions) {
 		lefts, rights, others, ok := sidesOf(c, operands)
 		if !ok || !e.indexes() || !slices.Contains(conditions, c) {
 			continue
 		}
-		left, rest := merged(lefts, conditions)
-		right, rest := merged(rights, rest)
+		lefts, others = withEqual(lefts, rights, others, conditions)
+		rights, others = withEqual(rights, lefts, others, conditions)
+		left, rest := merged(e.paired(lefts, conditions))
+		right, rest := merged(e.paired(rights, rest))
 		leftSet, rightSet := plan.SetOf(left.columns...), plan.SetOf(right.columns...)
 		p := plan.Proximities([]*plan.Expr{c}, leftSet, rightSet)[0]
 		left.sql, right.sql = e.pair(p, plan.Equalities(rest, leftSet, rightSet), left.sql, right.sql)
@@ -136,7 +170,7 @@ func (e *evaluation) join(items []string, conditions []*plan.Expr, operands ...o
 		both, conditions = merged([]operand{left, right}, p.Paired(rest))
 		operands = append(others, both)
 	}
-	return plan.Joined(items, conditions, sqltext.Map(operands, func(o operand) string { return o.sql })...)
+	return operands, conditions
 }
 
 func operandsOf(n plan.Node, queries []string) []operand {
