@@ -23,7 +23,8 @@ func Buffer(s Shape, distance float64, quarter int64) (geom.Geometry, error) {
 	case quarter < 1 || quarter > 1000:
 		return geom.Geometry{}, errors.New("a quarter of a circle must have from 1 to 1000 segments")
 	}
-	if err := valid(s); err != nil {
+	only, err := operands(s)
+	if err != nil {
 		return geom.Geometry{}, err
 	}
 	offsets := make([]geom.XY, 4*quarter)
@@ -34,7 +35,7 @@ func Buffer(s Shape, distance float64, quarter int64) (geom.Geometry, error) {
 			offsets[i+turned*quarter], p = p, geom.XY{X: -p.Y, Y: p.X}
 		}
 	}
-	return dilate(s.Geometry().Force2D(), distance, func(center geom.XY) []geom.XY {
+	return dilate(only[0].Force2D(), distance, func(center geom.XY) []geom.XY {
 		disc := make([]geom.XY, len(offsets))
 		for i, offset := range offsets {
 			disc[i] = center.Add(offset)

@@ -12,9 +12,11 @@ import (
 // fewEdges are quicker to go through than to index.
 const fewEdges = 48
 
-// outline is a shape's edges, to which one point after another is compared.
+// outline is a shape's edges, to which one point or outline after another is compared.
 type outline struct {
 	edges []edge
+	// starts has a position of each point, line and ring.
+	starts []geom.XY
 	// tree is nil for few edges.
 	tree *rtree.RTree
 }
@@ -32,12 +34,16 @@ func boxAt(p geom.XY) Box { return Box{MinX: p.X, MinY: p.Y, MaxX: p.X, MaxY: p.
 
 func newOutline(g geom.Geometry) *outline {
 	var edges []edge
+	var starts []geom.XY
 	for _, p := range pathsOf(g) {
+		starts = append(starts, p.positions[:min(1, len(p.positions))]...)
 		for a, b := range p.edges {
 			edges = append(edges, edge{a, b, p.polygon})
 		}
 	}
-	return outlineOf(edges)
+	o := outlineOf(edges)
+	o.starts = starts
+	return o
 }
 
 func outlineOf(edges []edge) *outline {
@@ -134,19 +140,23 @@ func (o *outline) distance(p geom.XY) float64 {
 	if o.locate(p) != outside {
 		return 0
 	}
-	least := math.Inf(1)
+	return o.nearest(boxAt(p), math.Inf(1), func(e edge) float64 { return e.distance(p) })
+}
+
+// nearest returns the least distance of an edge from something within a box, if that is less than the least so far.
+func (o *outline) nearest(from Box, least float64, distance func(edge) float64) float64 {
 	if o.tree == nil {
 		for _, e := range o.edges {
-			least = min(least, e.distance(p))
+			least = min(least, distance(e))
 		}
 		return least
 	}
-	_ = o.tree.PrioritySearch(boxAt(p), func(i int) error {
+	_ = o.tree.PrioritySearch(from, func(i int) error {
 		box := o.edges[i].box()
-		if math.Hypot(max(box.MinX-p.X, 0, p.X-box.MaxX), max(box.MinY-p.Y, 0, p.Y-box.MaxY)) > least {
+		if math.Hypot(max(box.MinX-from.MaxX, 0, from.MinX-box.MaxX), max(box.MinY-from.MaxY, 0, from.MinY-box.MaxY)) > least {
 			return rtree.Stop
 		}
-		least = min(least, o.edges[i].distance(p))
+		least = min(least, distance(o.edges[i]))
 		return nil
 	})
 	return least

@@ -9,10 +9,11 @@ import (
 
 // Overlay applies one of the library's set operations to valid shapes. An empty result has the type that its dimension would have.
 func Overlay(a, b Shape, operation func(a, b geom.Geometry) (geom.Geometry, error), dimension int) (geom.Geometry, error) {
-	if err := valid(a, b); err != nil {
+	both, err := operands(a, b)
+	if err != nil {
 		return geom.Geometry{}, err
 	}
-	result, err := operation(a.Geometry(), b.Geometry())
+	result, err := operation(both[0], both[1])
 	if result.IsEmpty() {
 		result = emptyOf(dimension)
 	}
@@ -25,14 +26,11 @@ func emptyOf(dimension int) geom.Geometry {
 
 // Union unites any number of shapes. Their order may change how the result is spelled.
 func Union(shapes []Shape) (geom.Geometry, error) {
-	if err := valid(shapes...); err != nil {
-		return geom.Geometry{}, err
-	}
 	// Neighbours are united first, which keeps the partial results small.
 	slices.SortStableFunc(shapes, func(a, b Shape) int { return cmp.Compare(Curve(a), Curve(b)) })
-	all := make([]geom.Geometry, len(shapes))
-	for i, s := range shapes {
-		all[i] = s.Geometry()
+	all, err := operands(shapes...)
+	if err != nil {
+		return geom.Geometry{}, err
 	}
 	if len(all) == 1 {
 		return geom.UnaryUnion(all[0])

@@ -44,7 +44,7 @@ func Intersects(a, b Shape) bool {
 	case b.isPoint():
 		return a.parts.outline().locate(b.corner()) != outside
 	}
-	return geom.Intersects(a.Geometry(), b.Geometry())
+	return a.parts.outline().intersects(b.parts.outline())
 }
 
 // related asks the library about shapes that intersect, since no relation that it is asked for holds for others.
@@ -52,10 +52,11 @@ func related(a, b Shape, relation func(a, b geom.Geometry) (bool, error)) (bool,
 	if !Intersects(a, b) {
 		return false, nil
 	}
-	if err := valid(a, b); err != nil {
+	both, err := operands(a, b)
+	if err != nil {
 		return false, err
 	}
-	return relation(a.Geometry(), b.Geometry())
+	return relation(both[0], both[1])
 }
 
 func contains(a, b Shape, _ float64) (bool, error) {
@@ -98,10 +99,11 @@ func Equals(a, b Shape) (bool, error) {
 
 // Relate returns the shapes' DE-9IM matrix.
 func Relate(a, b Shape) (string, error) {
-	if err := valid(a, b); err != nil {
+	both, err := operands(a, b)
+	if err != nil {
 		return "", err
 	}
-	return geom.Relate(a.Geometry(), b.Geometry())
+	return geom.Relate(both[0], both[1])
 }
 
 // Distance returns false if a shape is empty.
@@ -116,7 +118,7 @@ func Distance(a, b Shape) (float64, bool) {
 	case b.isPoint():
 		return a.parts.outline().distance(b.corner()), true
 	}
-	return geom.Distance(a.Geometry(), b.Geometry())
+	return a.parts.outline().gap(b.parts.outline()), true
 }
 
 func within(a, b Shape, limit float64) (bool, error) {

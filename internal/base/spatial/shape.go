@@ -31,6 +31,8 @@ type parts struct {
 	outline  func() *outline
 	globe    func() (*globe, error)
 	flaw     func() error
+	// operand is the geometry as the library's operations take it.
+	operand func() (geom.Geometry, error)
 }
 
 // Parse reads ISO WKB whose counts agree with its length. It keeps the bytes.
@@ -52,6 +54,12 @@ func Parse(wkb []byte) (Shape, error) {
 		globe:    sync.OnceValues(func() (*globe, error) { return newGlobe(g) }),
 		flaw:     sync.OnceValue(func() error { return geometry.Validate(wkb, 0) }),
 	}}
+	s.parts.operand = sync.OnceValues(func() (geom.Geometry, error) {
+		if collapsed, changed := collapse(g); changed {
+			return collapsed, geometry.Validate(collapsed.AsBinary(), 0)
+		}
+		return g, s.Flaw()
+	})
 	s.box, s.located = g.Envelope().AsBox()
 	s.located = s.located && finite(s.box.MinX+s.box.MinY+s.box.MaxX+s.box.MaxY)
 	return s, nil
@@ -89,14 +97,17 @@ func (s Shape) Flaw() error {
 	return s.parts.flaw()
 }
 
-// valid refuses a shape for which an operation has no one right answer.
-func valid(shapes ...Shape) error {
-	for _, s := range shapes {
-		if err := s.Flaw(); err != nil {
-			return fmt.Errorf("a geometry is not valid (%w): leave it out with ST_IsValid, or mend it with ST_MakeValid", err)
+// operands returns the shapes for the library's operations. It refuses one for which those have no one right answer.
+func operands(shapes ...Shape) (all []geom.Geometry, err error) {
+	all = make([]geom.Geometry, len(shapes))
+	for i, s := range shapes {
+		if s.parts == nil {
+			all[i] = s.Geometry()
+		} else if all[i], err = s.parts.operand(); err != nil {
+			return nil, fmt.Errorf("a geometry is not valid (%w): leave it out with ST_IsValid, or mend it with ST_MakeValid", err)
 		}
 	}
-	return nil
+	return all, nil
 }
 
 func overlap(a, b Box) bool {

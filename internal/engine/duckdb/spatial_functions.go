@@ -239,7 +239,7 @@ func derivations() []udf {
 			return g.Envelope().AsGeometry()
 		})},
 		{"st_boundary", "g>g", derived(geom.Geometry.Boundary)},
-		{"st_centroid", "g>g", derived(geom.Geometry.Centroid)},
+		{"st_centroid", "g>g", derived(spatial.Centroid)},
 		{"st_convexhull", "g>g", derived(geom.Geometry.ConvexHull)},
 		{"st_force2d", "g>g", derived(geom.Geometry.Force2D)},
 		{"st_flipcoordinates", "g>g", derived(func(g geom.Geometry) geom.Geometry {
@@ -251,7 +251,7 @@ func derivations() []udf {
 			}
 			return spatial.Collect([]geom.Geometry{g})
 		})},
-		{"st_pointonsurface", "g>g", derived(geom.Geometry.PointOnSurface)},
+		{"st_pointonsurface", "g>g", derived(spatial.PointOnSurface)},
 		{"st_simplify", "gd>g", func(a *arguments) (any, error) {
 			g, ok := spatial.Simplify(a.geometry(0), a.number(1))
 			return ifSo(g.AsBinary(), ok)

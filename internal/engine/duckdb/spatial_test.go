@@ -208,6 +208,31 @@ func TestSpatialFunctionsAgreeWithPostGIS(t *testing.T) {
 	newJudge(t).compare(randomPairs(1, false, func(x, y float64) (float64, float64) { return x, y }), plane())
 }
 
+func TestALineOfNoLengthIsAPoint(t *testing.T) {
+	t.Parallel()
+	var rows []string
+	for _, a := range []string{
+		"LINESTRING(1 1,1 1)", "MULTILINESTRING((1 1,1 1),(2 1,2 1,2 1))", "MULTILINESTRING((1 1,1 1),(7 0,8 1))", "GEOMETRYCOLLECTION(LINESTRING(1 1,1 1),POINT(3 1))",
+	} {
+		for _, b := range []string{"LINESTRING(5 5,6 6)", "LINESTRING(0 0,6 6)", "POLYGON((0 0,9 0,9 2,0 2,0 0))", "POINT(1 1)", "LINESTRING(1 1,1 1)"} {
+			rows = append(rows, fmt.Sprintf("(%d, '%s', '%s', 1)", len(rows), a, b))
+		}
+	}
+	var all []comparison
+	for expression, agree := range map[string]string{
+		"ST_Distance(a, b)": about, "ST_DWithin(a, b, d)": "", "ST_Intersects(a, b)": "", "ST_Contains(b, a)": "", "ST_Centroid(a)": alike,
+		"ST_Area(ST_Buffer(a, d))": "abs(got - want) < want / 100", "ST_Intersection(a, b)": alike, "ST_IsEmpty(ST_PointOnSurface(a))": "",
+	} {
+		all = append(all, comparison{atlas: expression, postgis: "(SELECT " + expression + " FROM (SELECT ST_MakeValid(a) AS a, ST_MakeValid(b) AS b) v)", agree: agree})
+	}
+	j := newJudge(t)
+	j.compare(rows, append(all, comparison{atlas: "ST_IsValid(a)"}))
+	j.compare([]string{
+		"(1, 'POLYGON((0 0,1 1,2 2,0 0))', 'POINT(0 0)', 0)", "(2, 'POLYGON((1 1,1 1,1 1,1 1))', 'POINT(0 0)', 0)",
+		"(3, 'MULTIPOLYGON(((0 0,1 1,2 2,0 0)),((5 0,8 0,8 3,5 0)))', 'POINT(0 0)', 0)",
+	}, []comparison{{atlas: "ST_Centroid(a)", agree: alike}})
+}
+
 func TestMetersAgreeWithPostGIS(t *testing.T) {
 	t.Parallel()
 	j := newJudge(t)
