@@ -3,6 +3,7 @@ package spatial
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/peterstace/simplefeatures/geom"
 )
@@ -22,8 +23,8 @@ var Predicates = map[string]Predicate{
 	"st_covers":         {Holds: covers},
 	"st_coveredby":      {Holds: func(a, b Shape, _ float64) (bool, error) { return covers(b, a, 0) }},
 	"st_touches":        {Holds: touches},
-	"st_crosses":        {Holds: func(a, b Shape, _ float64) (bool, error) { return related(a, b, geom.Crosses) }},
-	"st_overlaps":       {Holds: func(a, b Shape, _ float64) (bool, error) { return related(a, b, geom.Overlaps) }},
+	"st_crosses":        {Holds: crosses},
+	"st_overlaps":       {Holds: overlaps},
 	"st_dwithin":        {Holds: within, Within: true},
 	"st_dwithin_meters": {Holds: withinMeters, Within: true, Meters: true},
 }
@@ -40,15 +41,16 @@ func Intersects(a, b Shape) bool {
 	case a.isPoint() && b.isPoint():
 		return true
 	case a.isPoint():
-		return b.parts.outline().locate(a.corner()) != outside
+		return b.outline().locate(a.corner()) != outside
 	case b.isPoint():
-		return a.parts.outline().locate(b.corner()) != outside
+		return a.outline().locate(b.corner()) != outside
 	}
-	return a.parts.outline().intersects(b.parts.outline())
+	return a.outline().intersects(b.outline())
 }
 
-// related asks the library about shapes that intersect, since no relation that it is asked for holds for others.
-func related(a, b Shape, relation func(a, b geom.Geometry) (bool, error)) (bool, error) {
+// related is for a relation that holds only for shapes that intersect. The library is slow on large shapes, so nested decides
+// where no edges meet, and a part of one shape therefore lies inside an area of the other.
+func related(a, b Shape, relation func(a, b geom.Geometry) (bool, error), nested func(a, b *outline) bool) (bool, error) {
 	if !Intersects(a, b) {
 		return false, nil
 	}
@@ -56,7 +58,26 @@ func related(a, b Shape, relation func(a, b geom.Geometry) (bool, error)) (bool,
 	if err != nil {
 		return false, err
 	}
-	return relation(both[0], both[1])
+	if slices.ContainsFunc(both, geom.Geometry.IsGeometryCollection) || a.outline().meets(b.outline()) {
+		return relation(both[0], both[1])
+	}
+	return nested(a.outline(), b.outline()), nil
+}
+
+func never(_, _ *outline) bool { return false }
+
+func surrounds(a, b *outline) bool { return !b.startsAt(outside, a) && !a.startsAt(inside, b) }
+
+func crosses(a, b Shape, _ float64) (bool, error) {
+	return related(a, b, geom.Crosses, func(first, second *outline) bool {
+		return !a.isArea() && first.startsAt(outside, second) || !b.isArea() && second.startsAt(outside, first)
+	})
+}
+
+func overlaps(a, b Shape, _ float64) (bool, error) {
+	return related(a, b, geom.Overlaps, func(first, second *outline) bool {
+		return a.isArea() && b.isArea() && !surrounds(first, second) && !surrounds(second, first)
+	})
 }
 
 func contains(a, b Shape, _ float64) (bool, error) {
@@ -64,9 +85,9 @@ func contains(a, b Shape, _ float64) (bool, error) {
 	case !encloses(a.box, b.box) || !mayMeet(a, b):
 		return false, nil
 	case a.isArea() && b.isPoint():
-		return a.parts.outline().locate(b.corner()) == inside, nil
+		return a.outline().locate(b.corner()) == inside, nil
 	}
-	return related(a, b, geom.Contains)
+	return related(a, b, geom.Contains, surrounds)
 }
 
 func covers(a, b Shape, _ float64) (bool, error) {
@@ -76,7 +97,7 @@ func covers(a, b Shape, _ float64) (bool, error) {
 	case b.isPoint():
 		return Intersects(a, b), nil
 	}
-	return related(a, b, geom.Covers)
+	return related(a, b, geom.Covers, surrounds)
 }
 
 func touches(a, b Shape, _ float64) (bool, error) {
@@ -84,9 +105,9 @@ func touches(a, b Shape, _ float64) (bool, error) {
 		a, b = b, a
 	}
 	if a.isArea() && b.isPoint() && mayMeet(a, b) {
-		return a.parts.outline().locate(b.corner()) == onEdge, nil
+		return a.outline().locate(b.corner()) == onEdge, nil
 	}
-	return related(a, b, geom.Touches)
+	return related(a, b, geom.Touches, never)
 }
 
 // Equals reports whether the shapes have the same points.
@@ -94,7 +115,7 @@ func Equals(a, b Shape) (bool, error) {
 	if !a.located || !b.located || a.box != b.box {
 		return a.Geometry().IsEmpty() && b.Geometry().IsEmpty(), nil
 	}
-	return related(a, b, geom.Equals)
+	return related(a, b, geom.Equals, never)
 }
 
 // Relate returns the shapes' DE-9IM matrix.
@@ -114,11 +135,11 @@ func Distance(a, b Shape) (float64, bool) {
 	case a.isPoint() && b.isPoint():
 		return a.corner().Sub(b.corner()).Length(), true
 	case a.isPoint():
-		return b.parts.outline().distance(a.corner()), true
+		return b.outline().distance(a.corner()), true
 	case b.isPoint():
-		return a.parts.outline().distance(b.corner()), true
+		return a.outline().distance(b.corner()), true
 	}
-	return a.parts.outline().gap(b.parts.outline()), true
+	return a.outline().gap(b.outline()), true
 }
 
 func within(a, b Shape, limit float64) (bool, error) {

@@ -89,6 +89,13 @@ func (s Shape) isArea() bool {
 	return s.parts != nil && (s.parts.geometry.IsPolygon() || s.parts.geometry.IsMultiPolygon())
 }
 
+func (s Shape) outline() *outline {
+	if s.parts == nil {
+		return newOutline(s.Geometry())
+	}
+	return s.parts.outline()
+}
+
 // Flaw says why the shape is not valid, or returns nil.
 func (s Shape) Flaw() error {
 	if s.parts == nil {

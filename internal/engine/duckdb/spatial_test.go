@@ -208,6 +208,27 @@ func TestSpatialFunctionsAgreeWithPostGIS(t *testing.T) {
 	newJudge(t).compare(randomPairs(1, false, func(x, y float64) (float64, float64) { return x, y }), plane())
 }
 
+func TestShapesWhoseEdgesDoNotMeetAgreeWithPostGIS(t *testing.T) {
+	t.Parallel()
+	square := func(low, high int) string { return fmt.Sprintf("(%[1]d %[1]d,%[2]d %[1]d,%[2]d %[2]d,%[1]d %[2]d,%[1]d %[1]d)", low, high) }
+	all := []string{
+		"POLYGON(" + square(0, 20) + ")", "POLYGON(" + square(1, 19) + "," + square(8, 12) + ")", "POLYGON(" + square(6, 14) + ")",
+		"POLYGON(" + square(5, 15) + "," + square(7, 13) + ")", "POLYGON(" + square(9, 11) + ")", "MULTIPOLYGON((" + square(2, 3) + "),(" + square(30, 31) + "))",
+		"LINESTRING(16 16,17 18)", "MULTILINESTRING((16 2,17 3),(10 10,10.5 10))", "MULTIPOINT(4 4,10 10.5)", "POINT(4 17)",
+	}
+	var rows []string
+	for _, a := range all {
+		for _, b := range all {
+			rows = append(rows, fmt.Sprintf("(%d, '%s', '%s', 0)", len(rows), a, b))
+		}
+	}
+	comparisons := []comparison{{atlas: "ST_Distance(a, b)", agree: about}}
+	for name := range strings.FieldsSeq("ST_Intersects ST_Contains ST_Covers ST_Touches ST_Crosses ST_Overlaps ST_Equals") {
+		comparisons = append(comparisons, comparison{atlas: name + "(a, b)"})
+	}
+	newJudge(t).compare(rows, comparisons)
+}
+
 func TestALineOfNoLengthIsAPoint(t *testing.T) {
 	t.Parallel()
 	var rows []string
