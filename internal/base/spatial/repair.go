@@ -8,7 +8,7 @@ import (
 	"github.com/peterstace/simplefeatures/geom"
 )
 
-// MakeValid returns a valid shape as it is. Of other polygons it keeps what lies within an odd number of rings,
+// MakeValid returns a valid shape as it is. Of other polygons it keeps what lies within an odd number of distinct rings,
 // or their edges if that is nothing.
 func MakeValid(s Shape) (geom.Geometry, error) {
 	if s.Flaw() == nil {
@@ -42,7 +42,7 @@ func repair(g geom.Geometry) (_ geom.Geometry, err error) {
 		line, _ := repair(lineOf(closed).AsGeometry())
 		lines, loops = append(lines, line), append(loops, simpleLoops(withCrossings(slices.Compact(closed)))...)
 	}
-	area, err := fold(loops, func(a, b geom.Geometry) (geom.Geometry, error) {
+	area, err := fold(distinct(loops), func(a, b geom.Geometry) (geom.Geometry, error) {
 		either, err := geom.SymmetricDifference(a, b)
 		return areas(either), err
 	})
@@ -50,6 +50,18 @@ func repair(g geom.Geometry) (_ geom.Geometry, err error) {
 		return geom.UnionMany(lines)
 	}
 	return area, err
+}
+
+// distinct leaves out a loop that repeats another, wherever it starts and whichever way it runs.
+func distinct(loops []geom.Geometry) (kept []geom.Geometry) {
+	byBox := map[Box][]geom.Geometry{}
+	for _, loop := range loops {
+		box, _ := loop.Envelope().AsBox()
+		if !slices.ContainsFunc(byBox[box], func(other geom.Geometry) bool { return geom.ExactEquals(loop, other, geom.IgnoreOrder) }) {
+			kept, byBox[box] = append(kept, loop), append(byBox[box], loop)
+		}
+	}
+	return kept
 }
 
 // withCrossings gives a ring a position wherever it meets itself.

@@ -254,6 +254,13 @@ func TestALineOfNoLengthIsAPoint(t *testing.T) {
 	}, []comparison{{atlas: "ST_Centroid(a)", agree: alike}})
 }
 
+func TestARepeatedRingIsRepairedAsInPostGIS(t *testing.T) {
+	t.Parallel()
+	newJudge(t).compare([]string{
+		"(1, 'MULTIPOLYGON(((0 0,2 0,2 2,0 2,0 0)),((0 0,2 0,2 2,0 2,0 0)))', 'POLYGON((0 0,2 0,2 2,0 2,0 0),(2 2,2 0,0 0,0 2,2 2))', 0)",
+	}, []comparison{{atlas: "ST_MakeValid(a)", agree: alike}, {atlas: "ST_MakeValid(b)", agree: alike}})
+}
+
 func TestMetersAgreeWithPostGIS(t *testing.T) {
 	t.Parallel()
 	j := newJudge(t)
