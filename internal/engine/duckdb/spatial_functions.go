@@ -63,7 +63,7 @@ func constructors() []udf {
 			ring := geom.NewSequence([]float64{low.X, low.Y, low.X, high.Y, high.X, high.Y, high.X, low.Y, low.X, low.Y}, geom.DimXY)
 			return geom.NewPolygon([]geom.LineString{geom.NewLineString(ring)}).AsBinary(), nil
 		}},
-		{"st_geomfromtext", "s>g", func(a *arguments) (any, error) { return wkb(geom.UnmarshalWKT(a.text(0), geom.NoValidate{})) }},
+		{"st_geomfromtext", "s>g", func(a *arguments) (any, error) { return wkb(spatial.FromText(a.text(0))) }},
 		{"st_makeline", "gg>g", func(a *arguments) (any, error) {
 			both := []geom.Geometry{a.geometry(0), a.geometry(1)}
 			if slices.ContainsFunc(both, func(g geom.Geometry) bool { return !g.IsPoint() && !g.IsLineString() }) {

@@ -77,6 +77,9 @@ func plane() (all []comparison) {
 	each("ST_MakeEnvelope", "d, 1, 5, 7", same, "")
 	each("ST_MakePolygon", "ST_ExteriorRing(a)", same, "NOT ST_IsEmpty(a)")
 	each("ST_GeomFromText", "ST_AsText(a)", alike, "")
+	for _, text := range []string{"POINT(1 2 3)", "POINTM(1 2 3)", "MULTIPOINT(1e-3 2 3 4,5 6 7 8)", "GEOMETRYCOLLECTION(POINT(1 2 3),LINESTRING(0 0 1,1 1 2))", "SRID=4326;POINT(1 2)"} {
+		each("ST_GeomFromText", sqltext.Text(text), same, "n = 0")
+	}
 	each("ST_GeomFromGeoJSON", "ST_AsGeoJSON(a)", "near(got, ST_SetSRID(want, 0), 1e-8)", "")
 	each("ST_GeomFromWKB", "ST_AsBinary(a)", same, "")
 	each("ST_SRID", "ST_SetSRID(a, 3857)", "", "")
@@ -210,7 +213,9 @@ func TestSpatialFunctionsAgreeWithPostGIS(t *testing.T) {
 
 func TestShapesWhoseEdgesDoNotMeetAgreeWithPostGIS(t *testing.T) {
 	t.Parallel()
-	square := func(low, high int) string { return fmt.Sprintf("(%[1]d %[1]d,%[2]d %[1]d,%[2]d %[2]d,%[1]d %[2]d,%[1]d %[1]d)", low, high) }
+	square := func(low, high int) string {
+		return fmt.Sprintf("(%[1]d %[1]d,%[2]d %[1]d,%[2]d %[2]d,%[1]d %[2]d,%[1]d %[1]d)", low, high)
+	}
 	all := []string{
 		"POLYGON(" + square(0, 20) + ")", "POLYGON(" + square(1, 19) + "," + square(8, 12) + ")", "POLYGON(" + square(6, 14) + ")",
 		"POLYGON(" + square(5, 15) + "," + square(7, 13) + ")", "POLYGON(" + square(9, 11) + ")", "MULTIPOLYGON((" + square(2, 3) + "),(" + square(30, 31) + "))",
@@ -324,6 +329,7 @@ func TestSpatialMistakesAreNamed(t *testing.T) {
 		"ST_Intersection(" + tie + ", ST_Point(1, 1))":              "ST_MakeValid",
 		"ST_Overlaps(" + tie + ", " + tie + ")":                     "ST_MakeValid",
 		"ST_X(" + tie + ")":                                         "st_x: it takes a point",
+		"ST_GeomFromText('POLYGON((0 0,1 1,1 0))')":                 "end where it starts",
 		"ST_LineMerge(ST_Point(0, 0))":                              "docs/spatial.md",
 	} {
 		query, err := session.Adopt(t.Context(), "SELECT "+expression)
