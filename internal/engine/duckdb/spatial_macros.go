@@ -167,11 +167,27 @@ func systemFunctions() []udf {
 }
 
 var (
-	extensionAdvice = regexp.MustCompile(`(?s)(Function with name "st_\w+") is not in the catalog, but it exists in the spatial extension\..*LOAD spatial;\s*`)
-	driverPreamble  = strings.NewReplacer("database/sql/driver: API error: ", "", engine.SpatialPrefix+"st_", "st_")
+	driverPreamble = strings.NewReplacer("database/sql/driver: API error: ", "", engine.SpatialPrefix+"st_", "st_")
+	rewordings     = []struct {
+		duckdb *regexp.Regexp
+		users  string
+	}{
+		{regexp.MustCompile(`(?s)(Function with name "st_\w+") is not in the catalog, but it exists in the spatial extension\..*LOAD spatial;\s*`),
+			"$1 is not one of Atlas's, which docs/spatial.md lists"},
+		{regexp.MustCompile(`The "crs" argument in function "st_setcrs" must be a constant expression`),
+			"an SRID must be a constant, such as 4326, since it is part of a geometry's type"},
+		{regexp.MustCompile(`(?s)(Function "st_makeline" is a Macro Function|No function matches the given name and argument types 'st_makeline\(GEOMETRY(\([^)]*\))?\)').*`),
+			"ST_MakeLine is no aggregate: write ST_MakeLine(list(g ORDER BY …))"},
+		{regexp.MustCompile(`(?is)Type with name "?geography"? does not exist.*`),
+			"there is no type geography: use a geometry and the functions in meters, such as ST_Distance_Meters"},
+	}
 )
 
 // inUsersTerms words DuckDB's message about a spatial function as the user called it.
 func inUsersTerms(message string) string {
-	return extensionAdvice.ReplaceAllString(driverPreamble.Replace(message), "$1 is not one of Atlas's, which docs/spatial.md lists")
+	message = driverPreamble.Replace(message)
+	for _, r := range rewordings {
+		message = r.duckdb.ReplaceAllString(message, r.users)
+	}
+	return message
 }

@@ -330,6 +330,10 @@ func TestSpatialMistakesAreNamed(t *testing.T) {
 		"ST_Overlaps(" + tie + ", " + tie + ")":                     "ST_MakeValid",
 		"ST_X(" + tie + ")":                                         "st_x: it takes a point",
 		"ST_GeomFromText('POLYGON((0 0,1 1,1 0))')":                 "end where it starts",
+		"ST_Point(1, 2, i) FROM range(2) r(i)":                      "an SRID must be a constant",
+		"ST_MakeLine(ST_Point(1, 2) ORDER BY 1)":                    "list(g ORDER BY",
+		"ST_MakeLine(ST_Point(1, 2, 4326))":                         "list(g ORDER BY",
+		"ST_Point(1, 2)::geography":                                 "ST_Distance_Meters",
 		"ST_LineMerge(ST_Point(0, 0))":                              "docs/spatial.md",
 	} {
 		query, err := session.Adopt(t.Context(), "SELECT "+expression)
