@@ -22,7 +22,8 @@ import (
 const setSystem = engine.SpatialPrefix + "set_system"
 
 // inMacros spells the templates below: @ starts a registered function's name, G(a) is an argument as a geometry, and T(a) names its type.
-var inMacros = strings.NewReplacer("st_setcrs(", setSystem+"(", "@", engine.SpatialPrefix, "G(a)", "CAST(a AS GEOMETRY)", "G(b)", "CAST(b AS GEOMETRY)", "T(a)", "typeof(a)", "T(b)", "typeof(b)")
+// That is the type of a list of it, which is a constant even if the argument is a bare NULL.
+var inMacros = strings.NewReplacer("st_setcrs(", setSystem+"(", "@", engine.SpatialPrefix, "G(a)", "CAST(a AS GEOMETRY)", "G(b)", "CAST(b AS GEOMETRY)", "T(a)", "typeof([a])", "T(b)", "typeof([b])")
 
 // specialMacros are the overloads that do not follow from a function's signature.
 var specialMacros = map[string][]string{
@@ -31,15 +32,24 @@ var specialMacros = map[string][]string{
 	"st_geomfromtext": {"(a, srid) AS st_setcrs(@st_geomfromtext(a), @system(srid))"},
 	"st_setsrid":      {"(a, srid) AS st_setcrs(G(a), @system(srid))"},
 	"st_srid":         {"(a) AS CASE WHEN a IS NOT NULL THEN @srid(T(a)) END"},
-	"st_transform":    {"(a, srid) AS st_setcrs(@transform(G(a), @srid(T(a)), srid), @transformed(T(a), srid))"},
+	"st_transform":    {"(a, srid) AS " + once("st_setcrs(@transform(G(a), @srid(T(a)), srid), @transformed(T(a), srid))", "a")},
 	"st_dump":         {"(a) AS list_transform(@dump(G(a)), lambda part: st_setcrs(st_geomfromwkb(part), @common(T(a), '')))"},
 	"st_collect": {
 		"(a) AS st_setcrs(@collect(list(G(a) ORDER BY st_aswkb(G(a)))), @common(typeof(min(a)), ''))",
-		"(a, b) AS st_setcrs(CASE WHEN a IS NULL OR b IS NULL THEN coalesce(G(a), G(b)) ELSE @collect([G(a), G(b)]) END, @common(T(a), T(b)))",
+		"(a, b) AS " + once("st_setcrs(CASE WHEN a IS NULL OR b IS NULL THEN coalesce(G(a), G(b)) ELSE @collect([G(a), G(b)]) END, @common(T(a), T(b)))", "a", "b"),
 	},
 	// Unlike a list, a histogram does not depend on the order of the rows.
 	"st_union":  {"(a) AS st_setcrs(@union(map_keys(histogram(st_aswkb(G(a))))), @common(typeof(min(a)), ''))"},
 	"st_extent": {"(a) AS st_setcrs(@extent(min(@st_xmin(G(a))), min(@st_ymin(G(a))), max(@st_xmax(G(a))), max(@st_ymax(G(a)))), @common(typeof(min(a)), ''))"},
+}
+
+var parameter = regexp.MustCompile(`\b[a-d]\b`)
+
+// once makes a template mention each of its parameters once. DuckDB binds an argument anew at each mention, which for nested
+// calls would take exponential time.
+func once(template string, names ...string) string {
+	fields := sqltext.Map(names, func(name string) string { return name + " := " + name })
+	return "list_transform([struct_pack(" + sqltext.List(fields) + ")], lambda @given: " + parameter.ReplaceAllString(inMacros.Replace(template), "@given['$0']") + ")[1]"
 }
 
 // macro is the overload that calls a function.
@@ -53,6 +63,11 @@ func (f udf) macro() string {
 			values[i], types[i] = "G("+name+")", "T("+name+")"
 		case 'G':
 			types[i] = "typeof(" + name + "[1])"
+		case 'd':
+			if result == 'g' && parameters[0] == 'g' {
+				// Once it is in a struct, a quoted number is text.
+				values[i] = "CAST(" + name + " AS DOUBLE)"
+			}
 		}
 	}
 	system := "@common(" + sqltext.List(types) + ")"
@@ -64,7 +79,7 @@ func (f udf) macro() string {
 	}
 	body := "@" + f.name + "(" + sqltext.List(values) + ")"
 	if result == 'g' && types[0] != "''" {
-		body = "st_setcrs(" + body + ", " + system + ")"
+		body = once("st_setcrs("+body+", "+system+")", names...)
 	}
 	return "(" + sqltext.List(names) + ") AS " + body
 }
@@ -117,7 +132,7 @@ func sridOf(sqlType string) (int, error) {
 	if !strings.HasPrefix(sqlType, "GEOMETRY(") {
 		return 0, nil
 	}
-	f, err := schema.ParseField("geometry", sqlType)
+	f, err := schema.ParseField("geometry", strings.TrimSuffix(sqlType, "[]"))
 	srid, _ := f.SRID()
 	return srid, err
 }

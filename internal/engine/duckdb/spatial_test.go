@@ -302,6 +302,15 @@ func TestTransformAgreesWithPostGIS(t *testing.T) {
 	}
 }
 
+func TestNestedCallsAreBoundOnce(t *testing.T) {
+	t.Parallel()
+	nested := "ST_SetSRID(a, 4326)"
+	for range 8 {
+		nested = "ST_Transform(ST_Simplify(ST_Transform(ST_Collect(ST_Centroid(" + nested + "), NULL), 3857), '1'), 4326)"
+	}
+	newJudge(t).compare([]string{"(1, 'POINT(8 47)', 'POINT(0 0)', 0)"}, []comparison{{atlas: nested, postgis: "a", agree: alike}})
+}
+
 func TestEverySpatialFunctionIsComparedAndListed(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "spatial.md"))
 	require.NoError(t, err)
