@@ -269,7 +269,9 @@ func TestWhatASpatialJoinCosts(t *testing.T) {
 	const join = "SELECT p.id, z.id AS zone FROM points p JOIN zones z ON ST_Contains(z.shape, p.shape)"
 	l := harness.Of(t, blocks.Transform{SQL: join, Into: pipeline.Table{Name: "located", Key: []string{"id", "zone"}, DeletionVectors: true}})
 	l.Env["ATLAS_DERIVE"] = ""
-	place := func(seed int) string { return fmt.Sprintf("ST_Point(-60 + 120 * %s, -30 + 90 * %s, 4326)", scatter(seed), scatter(seed+1)) }
+	place := func(seed int) string {
+		return fmt.Sprintf("ST_Point(-60 + 120 * %s, -30 + 90 * %s, 4326)", scatter(seed), scatter(seed+1))
+	}
 	// Each zone is a star of 40 corners. Together they are about as large as the area, and overlap.
 	zones := func(moved int) string {
 		return fmt.Sprintf(`SELECT id, ST_MakePolygon(ST_MakeLine(list_transform(range(41), lambda i: ST_Point(

@@ -168,7 +168,7 @@ func (e *evaluation) paired(operands []operand, conditions []*plan.Expr) ([]oper
 		left.sql, right.sql = e.pair(p, plan.Equalities(rest, leftSet, rightSet), left.sql, right.sql)
 		var both operand
 		both, conditions = merged([]operand{left, right}, p.Paired(rest))
-		operands = append(others, both)
+		operands = slices.Concat(others, []operand{both})
 	}
 	return operands, conditions
 }
