@@ -34,9 +34,15 @@ func byID(name string, clusterBy ...string) pipeline.Table {
 }
 
 // ask is `atlas sql`. Its rows are in the query's order.
-func ask(t *testing.T, l *harness.Lake, statement string) (lines []string) {
+func ask(t *testing.T, l *harness.Lake, statement string) []string {
 	t.Helper()
-	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+	lines, err := tryAsking(t, l, statement)
+	require.NoError(t, err)
+	return lines
+}
+
+func tryAsking(t *testing.T, l *harness.Lake, statement string) (lines []string, err error) {
+	err = l.With(schedule.Options{}, func(r *run.Runner) error {
 		return r.InWorkspace(t.Context(), func(ws *table.Workspace) error {
 			rows, _, err := preview.Query(t.Context(), r, ws, statement)
 			if err != nil {
@@ -51,8 +57,8 @@ func ask(t *testing.T, l *harness.Lake, statement string) (lines []string) {
 				return nil
 			})
 		})
-	}))
-	return lines
+	})
+	return lines, err
 }
 
 // scatter is a share that depends only on a row's id and the seed.
@@ -67,6 +73,7 @@ func TestSpatialJoinsOfStoredGeometriesEqualEveryPairTried(t *testing.T) {
 	queries := map[string]string{
 		"inner": "SELECT p.id, z.id AS zone, p.shape FROM points p JOIN zones z ON ST_Within(p.shape, z.shape)%s",
 		"left":  "SELECT z.id, count(p.id) AS n, ST_Extent(p.shape) AS extent FROM zones z LEFT JOIN points p ON ST_Covers(z.shape, p.shape)%s AND p.id %% 2 = z.id %% 2 GROUP BY 1",
+		"group": "SELECT z.id, ST_Collect(p.shape) AS inside FROM points p JOIN zones z ON ST_Intersects(p.shape, z.shape)%s GROUP BY 1",
 		"semi":  "SELECT id FROM points p WHERE EXISTS (FROM zones z WHERE ST_DWithin_Meters(p.shape, z.shape, 500 * z.id)%s)",
 		"anti":  "SELECT p.id FROM points p ANTI JOIN zones z ON ST_DWithin_Meters(z.shape, p.shape, 20000)%s",
 		"self":  "SELECT a.id, ST_Union(b.shape) AS near FROM points a JOIN points b ON a.id < b.id AND ST_DWithin_Meters(a.shape, b.shape, 15000)%s GROUP BY 1",
@@ -96,6 +103,53 @@ func TestSpatialJoinsOfStoredGeometriesEqualEveryPairTried(t *testing.T) {
 	for _, limit := range []string{"", " LIMIT 5"} {
 		assert.Equal(t, ask(t, l, fmt.Sprintf(ordered, " IS TRUE")+limit), ask(t, l, fmt.Sprintf(ordered, "")+limit))
 	}
+}
+
+func TestASpatialJoinRenamesColumnsOfOneName(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, blocks.Transform{SQL: "FROM points", Into: byID("copy")})
+	l.Put(byID("points"), "SELECT 1 AS id, ST_Point(1, 1) AS shape")
+	require.NoError(t, l.With(schedule.Options{}, func(r *run.Runner) error {
+		return r.InWorkspace(t.Context(), func(ws *table.Workspace) error {
+			_, columns, err := preview.Query(t.Context(), r, ws, "SELECT a.id, b.id FROM points a JOIN points b ON ST_Intersects(a.shape, b.shape)")
+			if err == nil {
+				assert.Equal(t, []string{"id", "id_1"}, []string{columns[0].Name, columns[1].Name})
+			}
+			return err
+		})
+	}))
+}
+
+func TestASpatialJoinDoesNotFailOnRowsThatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	queries := []string{
+		"SELECT p.id FROM points p JOIN (SELECT ST_Buffer(shape, 1) AS shape FROM zones WHERE ST_IsValid(shape)) z ON ST_Intersects(p.shape, z.shape)",
+		"SELECT id FROM points p WHERE EXISTS (FROM (FROM zones WHERE ST_IsValid(shape)) z WHERE ST_Intersects(p.shape, ST_Buffer(z.shape, 1)))",
+		"SELECT p.id FROM (FROM zones WHERE ST_IsValid(shape)) z LEFT JOIN points p ON ST_Intersects(p.shape, ST_Buffer(z.shape, 1))",
+		"SELECT p.id FROM points p JOIN zones z ON p.zone = z.id AND ST_DWithin(p.shape, z.shape, z.id)",
+		"SELECT p.id FROM points p JOIN zones z ON p.zone = z.id AND ST_DWithin_Meters(p.shape, ST_Point(0, 500 * (1 - z.id)), 1e6)",
+	}
+	l := harness.Of(t)
+	for i, query := range queries {
+		l.Pipelines[0].Blocks = append(l.Pipelines[0].Blocks, blocks.Transform{SQL: query, Into: pipeline.Table{Name: fmt.Sprint("joined", i)}, Incremental: true})
+	}
+	l.Put(byID("zones"), "FROM (VALUES (-1, ST_GeomFromText('POLYGON((0 0,5 5,5 0,0 5,0 0))')), (1, ST_MakeEnvelope(0, 0, 3, 3))) v(id, shape)")
+	for round, want := range [][]string{{"0"}, {"0", "1"}} {
+		l.Put(byID("points"), fmt.Sprintf("SELECT id, 1 AS zone, ST_Point(id, id) AS shape FROM range(%d) r(id)", len(want)))
+		outcome := l.Run()
+		for i, query := range queries {
+			result := outcome.Block(fmt.Sprint("joined", i))
+			assert.Equal(t, round == 0, result.Strategy == step.Reconcile, "%s: %s", query, result.Reason)
+			assert.Equal(t, want, l.Rows(fmt.Sprint("joined", i)), query)
+		}
+	}
+	// Equalities with other tables narrow a side before it is paired.
+	assert.Equal(t, []string{"0", "1"}, ask(t, l, `SELECT p.id FROM points p JOIN zones z ON ST_Intersects(p.shape, ST_Buffer(z.shape, 1))
+		JOIN zones same ON same.id = z.id JOIN points chosen ON chosen.id = same.id ORDER BY 1`))
+	assert.Equal(t, []string{"0", "1"}, ask(t, l, `SELECT p.id FROM points p JOIN zones z ON ST_Intersects(p.shape, z.shape)
+		JOIN points q ON q.id = z.id AND ST_Intersects(q.shape, z.shape) JOIN zones y ON y.id = p.zone AND ST_Intersects(y.shape, p.shape) ORDER BY 1`))
+	_, err := tryAsking(t, l, "SELECT p.id FROM points p JOIN zones z ON ST_DWithin(p.shape, z.shape, z.id)")
+	assert.ErrorContains(t, err, "negative")
 }
 
 func TestSpatialChecksAndSidecars(t *testing.T) {

@@ -77,6 +77,9 @@ func plane() (all []comparison) {
 	each("ST_MakeEnvelope", "d, 1, 5, 7", same, "")
 	each("ST_MakePolygon", "ST_ExteriorRing(a)", same, "NOT ST_IsEmpty(a)")
 	each("ST_GeomFromText", "ST_AsText(a)", alike, "")
+	for _, text := range []string{"POINT(1 2 3)", "POINTM(1 2 3)", "MULTIPOINT(1e-3 2 3 4,5 6 7 8)", "GEOMETRYCOLLECTION(POINT(1 2 3),LINESTRING(0 0 1,1 1 2))", "SRID=4326;POINT(1 2)"} {
+		each("ST_GeomFromText", sqltext.Text(text), same, "n = 0")
+	}
 	each("ST_GeomFromGeoJSON", "ST_AsGeoJSON(a)", "near(got, ST_SetSRID(want, 0), 1e-8)", "")
 	each("ST_GeomFromWKB", "ST_AsBinary(a)", same, "")
 	each("ST_SRID", "ST_SetSRID(a, 3857)", "", "")
@@ -98,6 +101,7 @@ func plane() (all []comparison) {
 		comparison{atlas: "(SELECT ST_Union(g) FROM (VALUES (a), (NULL), (b), (a)) v(g))", agree: alike, only: validBoth + single},
 		comparison{atlas: "(SELECT ST_Extent(g) FROM (VALUES (a), (NULL), (b)) v(g))", postgis: "(SELECT ST_Extent(g)::geometry FROM (VALUES (a), (b)) v(g))", agree: alike},
 		comparison{atlas: "(SELECT ST_Collect(g) FROM (VALUES (a), (NULL), (a)) v(g))", agree: same},
+		comparison{atlas: "(SELECT ST_Collect(g) FROM (VALUES (a), (b)) v(g))", postgis: "(SELECT ST_Collect(g ORDER BY ST_AsBinary(g)) FROM (VALUES (a), (b)) v(g))", agree: same},
 		comparison{atlas: "ST_MakeLine([a, NULL, b])", postgis: "ST_MakeLine(ARRAY[a, b])", agree: same, only: "GeometryType(a) = 'POINT' AND NOT ST_IsEmpty(a) AND ST_Dimension(b) = 0"},
 	)
 }
@@ -207,6 +211,61 @@ func TestSpatialFunctionsAgreeWithPostGIS(t *testing.T) {
 	newJudge(t).compare(randomPairs(1, false, func(x, y float64) (float64, float64) { return x, y }), plane())
 }
 
+func TestShapesWhoseEdgesDoNotMeetAgreeWithPostGIS(t *testing.T) {
+	t.Parallel()
+	square := func(low, high int) string {
+		return fmt.Sprintf("(%[1]d %[1]d,%[2]d %[1]d,%[2]d %[2]d,%[1]d %[2]d,%[1]d %[1]d)", low, high)
+	}
+	all := []string{
+		"POLYGON(" + square(0, 20) + ")", "POLYGON(" + square(1, 19) + "," + square(8, 12) + ")", "POLYGON(" + square(6, 14) + ")",
+		"POLYGON(" + square(5, 15) + "," + square(7, 13) + ")", "POLYGON(" + square(9, 11) + ")", "MULTIPOLYGON((" + square(2, 3) + "),(" + square(30, 31) + "))",
+		"LINESTRING(16 16,17 18)", "MULTILINESTRING((16 2,17 3),(10 10,10.5 10))", "MULTIPOINT(4 4,10 10.5)", "POINT(4 17)",
+	}
+	var rows []string
+	for _, a := range all {
+		for _, b := range all {
+			rows = append(rows, fmt.Sprintf("(%d, '%s', '%s', 0)", len(rows), a, b))
+		}
+	}
+	comparisons := []comparison{{atlas: "ST_Distance(a, b)", agree: about}}
+	for name := range strings.FieldsSeq("ST_Intersects ST_Contains ST_Covers ST_Touches ST_Crosses ST_Overlaps ST_Equals") {
+		comparisons = append(comparisons, comparison{atlas: name + "(a, b)"})
+	}
+	newJudge(t).compare(rows, comparisons)
+}
+
+func TestALineOfNoLengthIsAPoint(t *testing.T) {
+	t.Parallel()
+	var rows []string
+	for _, a := range []string{
+		"LINESTRING(1 1,1 1)", "MULTILINESTRING((1 1,1 1),(2 1,2 1,2 1))", "MULTILINESTRING((1 1,1 1),(7 0,8 1))", "GEOMETRYCOLLECTION(LINESTRING(1 1,1 1),POINT(3 1))",
+	} {
+		for _, b := range []string{"LINESTRING(5 5,6 6)", "LINESTRING(0 0,6 6)", "POLYGON((0 0,9 0,9 2,0 2,0 0))", "POINT(1 1)", "LINESTRING(1 1,1 1)"} {
+			rows = append(rows, fmt.Sprintf("(%d, '%s', '%s', 1)", len(rows), a, b))
+		}
+	}
+	var all []comparison
+	for expression, agree := range map[string]string{
+		"ST_Distance(a, b)": about, "ST_DWithin(a, b, d)": "", "ST_Intersects(a, b)": "", "ST_Contains(b, a)": "", "ST_Centroid(a)": alike,
+		"ST_Area(ST_Buffer(a, d))": "abs(got - want) < want / 100", "ST_Intersection(a, b)": alike, "ST_IsEmpty(ST_PointOnSurface(a))": "",
+	} {
+		all = append(all, comparison{atlas: expression, postgis: "(SELECT " + expression + " FROM (SELECT ST_MakeValid(a) AS a, ST_MakeValid(b) AS b) v)", agree: agree})
+	}
+	j := newJudge(t)
+	j.compare(rows, append(all, comparison{atlas: "ST_IsValid(a)"}))
+	j.compare([]string{
+		"(1, 'POLYGON((0 0,1 1,2 2,0 0))', 'POINT(0 0)', 0)", "(2, 'POLYGON((1 1,1 1,1 1,1 1))', 'POINT(0 0)', 0)",
+		"(3, 'MULTIPOLYGON(((0 0,1 1,2 2,0 0)),((5 0,8 0,8 3,5 0)))', 'POINT(0 0)', 0)",
+	}, []comparison{{atlas: "ST_Centroid(a)", agree: alike}})
+}
+
+func TestARepeatedRingIsRepairedAsInPostGIS(t *testing.T) {
+	t.Parallel()
+	newJudge(t).compare([]string{
+		"(1, 'MULTIPOLYGON(((0 0,2 0,2 2,0 2,0 0)),((0 0,2 0,2 2,0 2,0 0)))', 'POLYGON((0 0,2 0,2 2,0 2,0 0),(2 2,2 0,0 0,0 2,2 2))', 0)",
+	}, []comparison{{atlas: "ST_MakeValid(a)", agree: alike}, {atlas: "ST_MakeValid(b)", agree: alike}})
+}
+
 func TestMetersAgreeWithPostGIS(t *testing.T) {
 	t.Parallel()
 	j := newJudge(t)
@@ -243,6 +302,15 @@ func TestTransformAgreesWithPostGIS(t *testing.T) {
 	}
 }
 
+func TestNestedCallsAreBoundOnce(t *testing.T) {
+	t.Parallel()
+	nested := "ST_SetSRID(a, 4326)"
+	for range 8 {
+		nested = "ST_Transform(ST_Simplify(ST_Transform(ST_Collect(ST_Centroid(" + nested + "), NULL), 3857), '1'), 4326)"
+	}
+	newJudge(t).compare([]string{"(1, 'POINT(8 47)', 'POINT(0 0)', 0)"}, []comparison{{atlas: nested, postgis: "a", agree: alike}})
+}
+
 func TestEverySpatialFunctionIsComparedAndListed(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "spatial.md"))
 	require.NoError(t, err)
@@ -270,6 +338,11 @@ func TestSpatialMistakesAreNamed(t *testing.T) {
 		"ST_Intersection(" + tie + ", ST_Point(1, 1))":              "ST_MakeValid",
 		"ST_Overlaps(" + tie + ", " + tie + ")":                     "ST_MakeValid",
 		"ST_X(" + tie + ")":                                         "st_x: it takes a point",
+		"ST_GeomFromText('POLYGON((0 0,1 1,1 0))')":                 "end where it starts",
+		"ST_Point(1, 2, i) FROM range(2) r(i)":                      "an SRID must be a constant",
+		"ST_MakeLine(ST_Point(1, 2) ORDER BY 1)":                    "list(g ORDER BY",
+		"ST_MakeLine(ST_Point(1, 2, 4326))":                         "list(g ORDER BY",
+		"ST_Point(1, 2)::geography":                                 "ST_Distance_Meters",
 		"ST_LineMerge(ST_Point(0, 0))":                              "docs/spatial.md",
 	} {
 		query, err := session.Adopt(t.Context(), "SELECT "+expression)
