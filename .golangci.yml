@@ -76,10 +76,11 @@ linters:
           list-mode: lax
           files: ["$all", "!$test", "!${base-path}/{engines,internal/engine}/spark/**"]
           deny: [{pkg: github.com/atlas/atlas/internal/engine/spark}]
-        # Blocks know the contracts of sources and sinks, and no implementation.
+        # Blocks know the contracts of sources and sinks, and the staging that all sources share, but no implementation.
         contracts:
           list-mode: lax
           files: ["${base-path}/internal/block/**", "!$test"]
+          allow: [github.com/atlas/atlas/internal/source/stage]
           deny: [{pkg: github.com/atlas/atlas/internal/source/}, {pkg: github.com/atlas/atlas/internal/sink/}]
         declarations:
           list-mode: lax

@@ -55,7 +55,7 @@ func (r *run) stageWithErased(ctx context.Context, objects []source.Object, cont
 	}
 	want := r.request(continues)
 	staged, w, err = r.read(ctx, objects, want, r.cluster())
-	if fault.Of(err) == fault.Rejected && len(r.erasures.Lists) > 0 && !want.Quarantine && !(continues && r.task.source.Follows) {
+	if fault.Of(err) == fault.Rejected && len(r.erasures.Lists) > 0 && !want.Quarantine && (!continues || !r.task.source.Follows) {
 		// The row that does not fit may be an erased one.
 		want.Quarantine = true
 		staged, w, err = r.read(ctx, objects, want, r.cluster())

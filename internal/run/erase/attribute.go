@@ -159,7 +159,7 @@ func byHashes(ctx context.Context, o origin, w way, rows string, from schema.Sch
 		if l.Records {
 			continue
 		}
-		key, err := o.Finder.Key(l)
+		key, err := o.Key(l)
 		if err != nil {
 			return nil, err
 		}
