@@ -86,7 +86,7 @@ func (b Ingest) compile(context.Context, engine.Parser) (step.Task, error) {
 		Newest: b.Newest || b.NewestByTime, ByTime: b.NewestByTime, Changes: (*ingest.Changes)(b.Changes),
 	}
 	if b.Quarantine {
-		c.Quarantine = &pipeline.Table{Name: b.Into.Name + quarantineSuffix, URI: siblingURI(b.Into)}
+		c.Quarantine = &pipeline.Table{Name: b.Into.Name + quarantineSuffix, Formerly: formerQuarantines(b.Into), URI: siblingURI(b.Into)}
 	}
 	for _, column := range b.Columns {
 		field, err := schema.ParseField(column.Name, column.Type)

@@ -29,8 +29,12 @@ func (b Validate) compile(ctx context.Context, parser engine.Parser) (step.Task,
 	// The quarantine has no key: a missing or repeated key is among the things that checks catch.
 	quarantine := b.Into
 	quarantine.Name, quarantine.URI, quarantine.Key = b.Into.Name+quarantineSuffix, siblingURI(b.Into), nil
-	quarantine.Description = ""
+	quarantine.Description, quarantine.Formerly = "", formerQuarantines(b.Into)
 	return validate.New(ctx, parser, validate.Config{
 		From: b.From, Into: b.Into, Quarantine: quarantine, MaxLoss: b.MaxLoss, Rules: sqltext.Map(b.Checks, check.Check.Definition),
 	})
+}
+
+func formerQuarantines(t pipeline.Table) []string {
+	return sqltext.Map(t.Formerly, func(name string) string { return name + quarantineSuffix })
 }

@@ -27,6 +27,7 @@ func (a *app) tableCommand() *cobra.Command {
 		a.optimizeCommand(),
 		a.vacuumCommand(),
 		a.restoreCommand(),
+		a.dropCommand(),
 	)
 	cmd.Long = "TABLE is a name in the lake, such as gold.airfields, or the path or gs:// URI of any Delta table."
 	return cmd

@@ -30,6 +30,9 @@ type Block interface {
 type Table struct {
 	// Name is "layer.name" or "name", of lower-case letters, digits and "_".
 	Name string
+	// Formerly lists names that the table had before. It keeps its rows and its past, and its readers keep their positions.
+	// The files stay where they are.
+	Formerly []string
 	// Key lists the columns that identify a row, with NULL equal to NULL. Without one the table is a multiset of rows.
 	Key []string
 	// PartitionBy lists the partition columns. An empty text in one is stored as NULL.

@@ -71,8 +71,8 @@ func Unique(columns ...string) Check {
 
 // References passes the values that occur in a column of another table, which becomes an input of the block.
 func References(column, table, tableColumn string) Check {
-	return condition(fmt.Sprintf("%s is in %s.%s", column, table, tableColumn),
-		rule.Condition{Kind: rule.References, Columns: []string{column}, Table: table, Values: []string{tableColumn}})
+	c := rule.Condition{Kind: rule.References, Columns: []string{column}, Table: table, Values: []string{tableColumn}}
+	return condition(c.ReferenceName(), c)
 }
 
 // Func passes the rows for which a Go function returns true. The function sees the rows in batches of any

@@ -70,7 +70,7 @@ func (f Folder) Advance(ctx context.Context, read map[string]schedule.Bookmark, 
 	for table, version := range versions {
 		expect := store.Absent
 		if mark, ok := read[table]; ok {
-			if !overwrite && !mark.Unreadable && mark.Version == version {
+			if !overwrite && !mark.Unreadable && mark.Version == version && store.Generation(mark.Generation) != store.Absent {
 				continue
 			}
 			expect = store.Generation(mark.Generation)
@@ -86,7 +86,7 @@ func (f Folder) Advance(ctx context.Context, read map[string]schedule.Bookmark, 
 // Prune removes the files that were read, except those to keep and those that have changed since.
 func (f Folder) Prune(ctx context.Context, read map[string]schedule.Bookmark, keep []string) error {
 	for name, mark := range read {
-		if slices.Contains(keep, name) {
+		if slices.Contains(keep, name) || store.Generation(mark.Generation) == store.Absent {
 			continue
 		}
 		err := f.Store.Delete(ctx, bookmarksDir+name, store.Generation(mark.Generation))

@@ -20,7 +20,7 @@ type Branch struct {
 	Format  int       `json:"format"`
 	Base    string    `json:"base"`
 	Created time.Time `json:"created"`
-	// Tables is nil until the branch is complete.
+	// Tables goes by stored names. It is nil until the branch is complete.
 	Tables map[string]Pin `json:"tables"`
 }
 
@@ -107,15 +107,18 @@ func (l *Lake) Inherits(ctx context.Context, name string) (bool, error) {
 	if b == nil {
 		return false, err
 	}
+	if _, err := l.Names(ctx); err != nil {
+		return false, err
+	}
 	_, pinned := l.pin(b, name)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return !l.written[name] && (pinned || l.external[name] != ""), nil
+	return !l.written[l.StoredName(name)] && (pinned || l.external[name] != ""), nil
 }
 
 // pin reports false for a name that meant no table, or another one, when the branch was made.
 func (l *Lake) pin(b *Branch, name string) (Pin, bool) {
-	pin, ok := b.Tables[name]
+	pin, ok := b.Tables[l.StoredName(name)]
 	return pin, ok && pin.Declared == l.external[name]
 }
 
@@ -180,14 +183,14 @@ func (l *Lake) Own(ctx context.Context, name string, snap *delta.Snapshot, scrat
 	if inherits, err := l.Inherits(ctx, name); !inherits {
 		return log, err
 	}
-	if _, err = store.Stat(ctx, l.branchFolder().Store, writtenDir+name); errors.Is(err, store.ErrNotFound) {
+	if _, err = store.Stat(ctx, l.branchFolder().Store, writtenDir+l.StoredName(name)); errors.Is(err, store.ErrNotFound) {
 		err = l.copyIn(ctx, name, log, snap, scratch)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("copying %s into the branch: %w", name, err)
 	}
 	l.mutex.Lock()
-	l.written[name] = true
+	l.written[l.StoredName(name)] = true
 	l.mutex.Unlock()
 	return l.Table(ctx, name)
 }
@@ -207,11 +210,15 @@ func (l *Lake) copyIn(ctx context.Context, name string, log *delta.Table, snap *
 
 // Adopt makes some versions of a log the branch's own table of that name. With a last version of -1, it gets none.
 func (l *Lake) Adopt(ctx context.Context, name string, from *delta.Table, first, last int64, scratch string) error {
-	if last >= 0 {
+	names, err := l.Names(ctx)
+	if err != nil {
+		return err
+	}
+	if name = names.Stored(name); last >= 0 {
 		if err := from.Clone(ctx, first, last, store.Sub(l.Store, TablePath(name)), scratch); err != nil {
 			return err
 		}
 	}
-	_, err := l.branchFolder().write(ctx, writtenDir+name, nil, store.Absent)
+	_, err = l.branchFolder().write(ctx, writtenDir+name, nil, store.Absent)
 	return err
 }

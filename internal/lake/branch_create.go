@@ -54,10 +54,14 @@ func (l *Lake) BranchFrom(ctx context.Context, uri string, versionsRead Versions
 	if tables, err = l.settle(ctx, base, tables, versionsRead); err != nil {
 		return err
 	}
+	if err := l.copyNames(ctx, base); err != nil {
+		return err
+	}
 	_, err = Save(ctx, folder, branchFile, Branch{Format: Format, Base: base.URI(), Created: time.Now().UTC(), Tables: tables}, generation)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.branching = branching{}
+	l.names.Store(nil)
 	return err
 }
 
@@ -104,6 +108,15 @@ func (l *Lake) settle(ctx context.Context, base *Lake, tables map[string]Pin, ve
 	return nil, fault.Busy.Errorf("the tables of %s keep changing: branch once its runs have ended", base.URI())
 }
 
+// copyNames gives a new branch the names by which its pins go.
+func (l *Lake) copyNames(ctx context.Context, base *Lake) error {
+	names, err := base.Names(ctx)
+	if err != nil || len(names.Tables) == 0 {
+		return err
+	}
+	return Overwrite(ctx, l.root(), namesFile, names)
+}
+
 func (l *Lake) pins(ctx context.Context, versionsRead VersionsRead) (map[string]Pin, error) {
 	names, err := l.TableNames(ctx)
 	if err != nil {
@@ -116,14 +129,15 @@ func (l *Lake) pins(ctx context.Context, versionsRead VersionsRead) (map[string]
 		mutex.Lock()
 		defer mutex.Unlock()
 		if errors.Is(err, delta.ErrUnsupported) || errors.Is(err, delta.ErrCorrupt) {
-			pins[name] = Pin{Declared: l.external[name], Problem: err.Error()}
+			pins[l.StoredName(name)] = Pin{Declared: l.external[name], Problem: err.Error()}
 			return nil
 		}
 		if snap == nil {
 			return err
 		}
-		pins[name] = Pin{URI: log.Store().URI(), ID: snap.Metadata.ID, Version: snap.Version, Declared: l.external[name]}
+		pins[l.StoredName(name)] = Pin{URI: log.Store().URI(), ID: snap.Metadata.ID, Version: snap.Version, Declared: l.external[name]}
 		for input, version := range versionsRead(snap.Txns) {
+			input = l.StoredName(input)
 			if lowest, ok := read[input]; !ok || version < lowest {
 				read[input] = version
 			}

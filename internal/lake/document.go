@@ -14,6 +14,8 @@ import (
 // Format is the version of the JSON documents in a pipeline's folder. Each has it in a field "format".
 const Format = 1
 
+var errDamaged = errors.New("damaged")
+
 // Load reads a document. If there is none, it returns the zero T and the generation store.Absent.
 func Load[T any](ctx context.Context, f Folder, name string) (T, store.Generation, error) {
 	var document, none T
@@ -31,7 +33,7 @@ func Load[T any](ctx context.Context, f Folder, name string) (T, store.Generatio
 		return none, "", fault.Usage.Errorf("%s/%s has format %d, and this Atlas knows only format %d: upgrade Atlas", f.Path, name, head.Format, Format)
 	}
 	if err := json.Unmarshal(data, &document); err != nil {
-		return none, "", fmt.Errorf("%s/%s is damaged: %w; remove it and run again", f.Path, name, err)
+		return none, "", fmt.Errorf("%s/%s is %w: %w; remove it and run again", f.Path, name, errDamaged, err)
 	}
 	return document, info.Generation, nil
 }

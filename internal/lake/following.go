@@ -17,7 +17,7 @@ type Following struct {
 	Lake string `json:"lake"`
 	// Secrets names those that have led to a database with a slot.
 	Secrets []string `json:"secrets"`
-	// Reached says, by table, how far the log has been read. A quiet table gets no commit, so that may be past its own position.
+	// Reached says, by a table's stored name, how far the log has been read. A quiet table gets no commit, so that may be past its own position.
 	Reached map[string]schedule.Reached `json:"reached"`
 
 	generation store.Generation

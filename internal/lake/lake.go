@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/location"
@@ -20,6 +22,7 @@ const Default = "./lake"
 
 var (
 	tableName    = regexp.MustCompile(`^[a-z0-9][a-z0-9_]{0,99}(\.[a-z0-9][a-z0-9_]{0,99})?$`)
+	storedName   = regexp.MustCompile(strings.TrimSuffix(tableName.String(), "$") + `(-[0-9]+)?$`)
 	pipelineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,99}$`)
 	// reservedLayers mean something else to the SQL engine.
 	reservedLayers = []string{"information_schema", "main", "memory", "pg_catalog", "system", "temp"}
@@ -57,6 +60,11 @@ type Lake struct {
 	parent   *Lake
 	replaced map[string]*delta.Table
 
+	declared map[string][]string
+	// naming is held while names is read from the store or written to it.
+	naming sync.Mutex
+	names  atomic.Pointer[namesView]
+
 	mutex  sync.Mutex
 	tables map[string]*delta.Table
 	branching
@@ -81,7 +89,11 @@ func (l *Lake) With(s store.Store, tables map[string]*delta.Table) *Lake {
 
 // At opens another lake, in which tables are declared as in this one.
 func (l *Lake) At(ctx context.Context, uri string) (*Lake, error) {
-	return Open(ctx, uri, l.open, l.external)
+	other, err := Open(ctx, uri, l.open, l.external)
+	if err == nil {
+		other.Declare(l.declared)
+	}
+	return other, err
 }
 
 // URI is the lake's absolute path, or gs://bucket/prefix.
@@ -105,13 +117,22 @@ func (l *Lake) Table(ctx context.Context, name string) (*delta.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	view, err := l.view(ctx)
+	if err = cmp.Or(err, view.problems[name]); err != nil {
+		return nil, err
+	}
+	if current := view.Current(name); view.Dropping(current) {
+		return nil, halfDropped(current)
+	} else if l.external[name] == "" {
+		name = current
+	}
 	if inherits, _ := l.Inherits(ctx, name); inherits {
 		return l.inherit(ctx, b, name)
 	}
 	if uri, ok := l.external[name]; ok && b == nil {
 		return l.TableAt(ctx, uri)
 	}
-	return l.remember(store.Sub(l.Store, TablePath(name))), nil
+	return l.remember(store.Sub(l.Store, TablePath(view.Stored(name)))), nil
 }
 
 // Latest returns the log of the named table and its latest snapshot, which is nil if there is no such table.
@@ -165,11 +186,13 @@ type Folder struct {
 	// Path is the folder's name within the lake.
 	Path  string
 	Store store.Store
+
+	lake *Lake
 }
 
 // Folder returns the folder of a pipeline, whose name must have been checked.
 func (l *Lake) Folder(pipeline string) Folder {
-	return Folder{Pipeline: pipeline, Path: pipelinesDir + pipeline, Store: store.Sub(l.Store, pipelinesDir+pipeline)}
+	return Folder{Pipeline: pipeline, Path: pipelinesDir + pipeline, Store: store.Sub(l.Store, pipelinesDir+pipeline), lake: l}
 }
 
 // Replicas returns the folder of the positions of targets that have no place for one. It belongs to no pipeline.

@@ -21,7 +21,11 @@ const (
 	stateDir     = "state/"
 	indexesDir   = "indexes/"
 	branchDir    = "branch"
+	erasuresDir  = "erasures/"
 )
+
+// logDir is the log's folder within a table's.
+const logDir = "_delta_log/"
 
 // The contents of a branch's folder. An empty object in writtenDir says that a table is the branch's own.
 const (
@@ -39,6 +43,8 @@ const (
 	reportsDir    = "reports/"
 	deliveriesDir = "deliveries/"
 )
+
+// Here a table goes by its Lake.StoredName.
 
 // TablePath names a table's folder within a lake.
 func TablePath(table string) string { return tablesDir + strings.ReplaceAll(table, ".", "/") }
@@ -87,10 +93,15 @@ func (l *Lake) TableNames(ctx context.Context) ([]string, error) {
 		}
 		return sqltext.Map(inside, func(name string) string { return top + "." + name }), err
 	})
-	names := slices.AppendSeq(slices.Concat(found...), maps.Keys(l.external))
+	names := slices.Concat(found...)
 	if b != nil {
 		names = slices.AppendSeq(names, maps.Keys(b.Tables))
 	}
+	if err != nil {
+		return nil, err
+	}
+	known, err := l.Names(ctx)
+	names = slices.AppendSeq(sqltext.Map(names, known.At), maps.Keys(l.external))
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return CheckTableName(name) != nil }), err
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return CheckTableName(name) != nil || known.Dropping(name) }), err
 }

@@ -57,12 +57,12 @@ func expired(files []store.Info, cutoff time.Time) []store.Info {
 	})
 }
 
-// Manifests lists the pipeline's manifests by their table.
+// Manifests lists the pipeline's manifests by their table's stored name.
 func (f Folder) Manifests(ctx context.Context) (map[string][]store.Info, error) {
 	files, err := f.Store.List(ctx, store.Range{Prefix: deliveriesDir})
 	manifests := map[string][]store.Info{}
 	for _, file := range files {
-		if table := strings.TrimPrefix(path.Dir(file.Name), deliveriesDir); CheckTableName(table) == nil && path.Ext(file.Name) == ".json" {
+		if table := strings.TrimPrefix(path.Dir(file.Name), deliveriesDir); storedName.MatchString(table) && path.Ext(file.Name) == ".json" {
 			manifests[table] = append(manifests[table], file)
 		}
 	}

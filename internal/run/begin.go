@@ -67,8 +67,11 @@ func (r *Runner) branch(ctx context.Context, o schedule.Options) (string, error)
 }
 
 func (r *Runner) start(ctx context.Context, p *Pipeline, folder lake.Folder, run *schedule.Run, o schedule.Options) (err error) {
+	if err := r.settleNames(ctx, p); err != nil {
+		return err
+	}
 	// Read in this order, a bookmark cannot be ahead of its table.
-	if run.Marks, err = folder.Marks(ctx); err != nil {
+	if run.Marks, err = r.Lake.Marks(ctx, p.Name, p.Nodes.Reads()); err != nil {
 		return err
 	}
 	for _, name := range p.Nodes.Inputs() {

@@ -59,6 +59,11 @@ func (r *Runner) runBlock(ctx context.Context, p *Pipeline, node schedule.Node, 
 	if run := request.Run; run != nil && run.Moments[node.ID].Error != nil {
 		return run.Moments[node.ID].Error.Err()
 	}
+	if request.Run == nil && r.replay == nil && r.preview == nil {
+		if err := r.settleNames(ctx, p); err != nil {
+			return err
+		}
+	}
 	if request.Inputs, err = r.Pin(ctx, node, request.Inputs); err != nil {
 		return err
 	}
@@ -138,6 +143,7 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
 			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Preview: r.preview, Probing: r.probing, Now: time.Now(),
+			Reads: node.Reads,
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {

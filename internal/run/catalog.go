@@ -25,6 +25,8 @@ type catalog struct {
 	Pipelines map[string]*Pipeline
 	// external holds the URIs of the tables outside the lake.
 	external map[string]string
+	// declared holds the former names of those and of the outputs.
+	declared map[string][]string
 }
 
 // Pipeline is a pipeline whose blocks are ready to run.
@@ -62,6 +64,9 @@ func compile(ctx context.Context, pipelines []pipeline.Pipeline, parser engine.P
 	}
 	err := errors.Join(checkWriters(writers), c.checkExclusive(nodes), c.locate(pipelines, writers))
 	if err != nil {
+		return catalog{}, fault.Usage.Wrap(err)
+	}
+	if c.declared, err = c.declaredNames(); err != nil {
 		return catalog{}, fault.Usage.Wrap(err)
 	}
 	if c.Graph, err = schedule.NewGraph(nodes); err != nil {

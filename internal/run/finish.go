@@ -30,6 +30,10 @@ func (r *Runner) finish(ctx context.Context, p *Pipeline, request schedule.Reque
 	failure := firstFailure(p.Nodes, request.Results)
 	if failure == nil && len(request.Options.Select) == 0 {
 		failure = advance(ctx, folder, p.Nodes, request.Run.Marks, &record)
+		if failure == nil {
+			// A bookmark that stays does no harm, and the next run tries again.
+			_ = r.Lake.PruneRenamed(ctx, p.Name, request.Run.Marks.Bookmarks, p.Nodes.Reads())
+		}
 	}
 	record.Status = schedule.Succeeded
 	if failure != nil {

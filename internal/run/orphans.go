@@ -14,6 +14,10 @@ import (
 // A table that cannot be read is left to whoever reads it.
 func (r *Runner) Orphans(ctx context.Context, tables ...string) (warnings []string) {
 	for _, name := range tables {
+		if names, err := r.Lake.Names(ctx); err == nil && names.Current(name) != name {
+			warnings = append(warnings, fmt.Sprintf("%s has been renamed: read %s, which recomputes nothing", name, names.Current(name)))
+			continue
+		}
 		if r.Writer(name) != "" {
 			continue
 		}

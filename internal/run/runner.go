@@ -104,6 +104,7 @@ func New(ctx context.Context, c Config) (_ *Runner, err error) {
 	if r.Lake, err = lake.Open(ctx, c.Options.Lake, open, r.external); err != nil {
 		return nil, err
 	}
+	r.Lake.Declare(r.declared)
 	return r, nil
 }
 
@@ -161,7 +162,9 @@ func (r *Runner) Parser() engine.Parser { return r.engine }
 func (r *Runner) Replaying(ctx context.Context, record schedule.Record, open lake.Opener) (_ *Runner, err error) {
 	again := *r
 	again.replay = &record
-	again.Lake, err = lake.Open(ctx, r.Lake.URI(), open, r.external)
+	if again.Lake, err = lake.Open(ctx, r.Lake.URI(), open, r.external); err == nil {
+		again.Lake.Declare(r.declared)
+	}
 	return &again, err
 }
 

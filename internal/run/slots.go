@@ -103,12 +103,16 @@ func (r *Runner) takeSlots(ctx context.Context, p *Pipeline, o schedule.Options,
 }
 
 func (r *Runner) saveReached(ctx context.Context, p *Pipeline, following lake.Following, results []schedule.Result) error {
+	names, err := r.Lake.Names(ctx)
+	if err != nil {
+		return err
+	}
 	reached := map[string]schedule.Reached{}
 	maps.Copy(reached, following.Reached)
-	maps.DeleteFunc(reached, func(block string, _ schedule.Reached) bool { return p.Tasks[block] == nil })
+	maps.DeleteFunc(reached, func(stored string, _ schedule.Reached) bool { return p.Tasks[names.At(stored)] == nil })
 	for _, result := range results {
 		if result.Log != nil {
-			reached[result.Block] = *result.Log
+			reached[names.Stored(result.Block)] = *result.Log
 		}
 	}
 	following.Reached = reached

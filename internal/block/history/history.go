@@ -100,7 +100,8 @@ func (t task) layoutOf(input schema.Schema, inputKey []string) (layout, error) {
 	if column := t.Into.Slice.Column; column != "" && key.Index(column) < 0 {
 		return layout{}, fault.Usage.Errorf("table %s: the slice column %q must be in the block's Key", t.Into.Name, column)
 	}
-	l.goal = step.Goal{Table: t.Into, Definition: append([]string{"history", t.From}, t.Select...)}
+	definition := func(from string) []string { return append([]string{"history", from}, t.Select...) }
+	l.goal = step.Goal{Table: t.Into, Definition: definition(t.From), Formerly: step.FormerlyFrom(t.From, definition)}
 	l.goal.Table.Key = append(slices.Clone(l.key), validFrom)
 	return l, nil
 }

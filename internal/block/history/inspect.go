@@ -58,7 +58,7 @@ func (t task) compare(ctx context.Context, env *step.Env, tolerance float64) (no
 		return none, step.ErrRedefined
 	}
 	l, err := t.layoutOf(in.Snapshot.Schema, table.Key(in.Snapshot))
-	if err != nil || l.goal.Fingerprint() != out.Stored.Definition {
+	if err != nil || !out.BuiltBy(ctx, l.goal) {
 		return none, step.ErrRedefined
 	}
 	if out, err = env.Find(ctx, l.goal.Table); err != nil {

@@ -58,7 +58,7 @@ func (r *run) reader(ctx context.Context) (reader source.Reader, err error) {
 		return reader, err
 	}
 	reader.From = new(*r.applied.Mark)
-	if reached, ok := following.Reached[r.Into.Name]; ok && reached.Delivery == r.out.Stored.Delivery.Digest {
+	if reached, ok := following.Reached[r.env.Lake.StoredName(r.Into.Name)]; ok && reached.Delivery == r.out.Stored.Delivery.Digest {
 		reader.From.LogPosition = reached.LogPosition
 	}
 	return reader, nil

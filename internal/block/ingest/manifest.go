@@ -51,7 +51,7 @@ func sameContent(a, b source.Object) bool {
 }
 
 func (r *run) manifestName(digest int64) string {
-	return lake.ManifestName(r.Into.Name, digest)
+	return lake.ManifestName(r.env.Lake.StoredName(r.Into.Name), digest)
 }
 
 // loadApplied reads the manifest that the table's position names, if it is there.

@@ -54,7 +54,7 @@ func (t *task) replaying(ctx context.Context, env *step.Env) (*task, error) {
 	}
 	// A run removes the list of the change files applied before it. Without that, the replay would read every file.
 	if applied, ok := past.start(int(out.Stored.Delivery.Files), out.Stored.Delivery.Digest); ok {
-		if _, err := lake.Save(ctx, env.Folder, lake.ManifestName(t.Into.Name, applied.digest()), applied, store.Absent); err != nil && fault.Of(err) != fault.Overtaken {
+		if _, err := lake.Save(ctx, env.Folder, lake.ManifestName(env.Lake.StoredName(t.Into.Name), applied.digest()), applied, store.Absent); err != nil && fault.Of(err) != fault.Overtaken {
 			return nil, err
 		}
 	}

@@ -29,7 +29,7 @@ func (t task) decide(ctx context.Context, env *step.Env, target sink.Target) (*r
 	}
 	next := sink.Position{
 		Lake: env.Lake.URI(), Table: t.from, TableID: in.Ref.ID, Version: in.Ref.Version,
-		Definition: position.Hash(append([]string{t.from}, key...)...),
+		Definition: definition(t.from, key),
 	}
 	if target.InLake() {
 		next.Lake = ownLake
@@ -71,12 +71,22 @@ func (t task) decide(ctx context.Context, env *step.Env, target sink.Target) (*r
 			Definition: stored.Definition,
 			Inputs:     map[string]position.Input{stored.Table: {Version: stored.Version, ID: position.Hash(stored.TableID)}},
 		}
+		if situation.Stored, _, err = step.RenameInputs(ctx, env.Lake, situation.Stored, env.Reads); err != nil {
+			return nil, err
+		}
+		if _, same := situation.Stored.Inputs[t.from]; same && stored.Definition == definition(stored.Table, key) {
+			situation.Stored.Definition = next.Definition
+		}
 		if situation.Stale, err = staleness(ctx, in, state, next); err != nil {
 			return nil, err
 		}
 	}
 	r.Decision, err = position.Decide(situation)
 	return r, err
+}
+
+func definition(table string, key []string) int64 {
+	return position.Hash(append([]string{table}, key...)...)
 }
 
 // staleness says why a target does not hold what its position claims, or returns "".

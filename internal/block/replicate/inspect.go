@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
@@ -46,12 +47,16 @@ func (t task) compare(ctx context.Context, env *step.Env, target sink.Target, to
 	if t.spec.WriteOnly {
 		return none, step.Fallbackf("its rows cannot be read back")
 	}
+	names, err := env.Lake.Names(ctx)
+	if err != nil {
+		return none, err
+	}
 	state, err := target.State(ctx)
 	at := state.Position
 	switch {
 	case err != nil:
 		return none, err
-	case at == nil || at.Table != t.from:
+	case at == nil || at.Table != t.from && !slices.Contains(names.Past(t.from), at.Table):
 		return none, step.Fallbackf("it has not been loaded from %s yet", t.from)
 	case !state.Exists:
 		return step.Finding{Target: t.spec.Name, Verdict: step.Different, Reason: "it was dropped, emptied or altered"}, nil

@@ -53,7 +53,11 @@ func (t task) open(ctx context.Context, env *step.Env, work func(sink.Target) er
 	if branch, err := env.Lake.Branch(ctx); branch != nil || err != nil {
 		return cmp.Or(err, errBranch)
 	}
-	target, err := t.sink.Open(ctx, sink.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec, t.from)})
+	names, err := env.Lake.Names(ctx)
+	if err != nil {
+		return err
+	}
+	target, err := t.sink.Open(ctx, sink.Env{Lake: env.Lake.URI(), Table: t.from, Getenv: env.Getenv, Ledger: newLedger(env.Lake, t.spec, names.Stored(t.from))})
 	if err != nil {
 		return err
 	}

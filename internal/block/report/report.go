@@ -133,7 +133,7 @@ func clip(text string, length int) string {
 // It makes the same few requests however many reports came before.
 func Save(ctx context.Context, folder lake.Folder, r Report) (string, error) {
 	r.Format = lake.Format
-	name := lake.ReportName(r.Table, r.Run+".json")
+	name := lake.ReportName(folder.StoredName(r.Table), r.Run+".json")
 	if err := save(ctx, folder, name, r); err != nil {
 		return "", fmt.Errorf("saving the report on %s: %w", r.Table, err)
 	}

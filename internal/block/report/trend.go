@@ -51,7 +51,7 @@ func pointOf(r Report) point {
 // extendTrend adds the report to its table's trend, and returns the points up to its own.
 // A trend is not worth a failed run: a damaged one starts over, and a contested one goes without the point.
 func extendTrend(ctx context.Context, folder lake.Folder, r Report) ([]point, error) {
-	name := trendName(r.Table, r.Kind)
+	name := trendName(folder.StoredName(r.Table), r.Kind)
 	for attempt := 1; ; attempt++ {
 		data, info, err := store.Read(ctx, folder.Store, name)
 		if errors.Is(err, store.ErrNotFound) {
@@ -88,7 +88,7 @@ func trendName(table string, kind Kind) string {
 // LastCounts returns the failing rows by check in the last report of a Validate block that went on, and
 // whether that covered the whole table. It returns nil if there is no such report to be had.
 func LastCounts(ctx context.Context, folder lake.Folder, table string) (counts map[string]int64, whole bool, _ error) {
-	data, _, err := store.Read(ctx, folder.Store, trendName(table, Validate))
+	data, _, err := store.Read(ctx, folder.Store, trendName(folder.StoredName(table), Validate))
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, false, err
 	}

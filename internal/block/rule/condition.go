@@ -34,6 +34,11 @@ type Condition struct {
 	Table string
 }
 
+// ReferenceName is the name of a check of the kind References, unless it is given another.
+func (c Condition) ReferenceName() string {
+	return fmt.Sprintf("%s is in %s.%s", c.Columns[0], c.Table, c.Values[0])
+}
+
 // SQL is true for a good row of the table. row is the name under which the row's columns can be reached from a subquery.
 // No fingerprint depends on its text.
 func (c Condition) SQL(table, row string) string {

@@ -29,6 +29,8 @@ type Goal struct {
 	// Definition lists whatever, besides Table and the inputs, determines the rows. Lakes hold its hash,
 	// so it comes from the declaration alone, and its spelling never changes.
 	Definition []string
+	// Formerly is nil for a block without inputs. FormerlyIfEmpty, if set, takes its place for an output without rows.
+	Formerly, FormerlyIfEmpty Respell
 	// Volatile, if set, says why the rows may differ although no input has changed.
 	Volatile string
 	// Clock says how the rows depend on the time, which the position then holds.
@@ -44,12 +46,15 @@ type Output struct {
 	// Base and Stored are nil if there is no table, or no position.
 	Base   *delta.Snapshot
 	Stored *position.Position
+	// Recorded is Stored as the table has it, where inputs may have their former names.
+	Recorded *position.Position
 	// Next is the position that Commit stores. It gets its Commit then.
 	Next position.Position
 
-	env    *Env
-	decl   pipeline.Table
-	edited bool
+	env     *Env
+	decl    pipeline.Table
+	edited  bool
+	renamed Renamed
 	// rebuilt says why a reconciliation replaces every file.
 	rebuilt string
 	// warning is the guard's, for after the commit.
@@ -82,10 +87,11 @@ func (e *Env) Find(ctx context.Context, decl pipeline.Table) (*Output, error) {
 		return o, nil
 	}
 	e.Result.Find(decl.Name, base.Version)
-	if o.Stored, err = position.Read(base.Txns, e.Folder.Pipeline); err != nil {
+	if o.Recorded, err = position.Read(base.Txns, e.Folder.Pipeline); err != nil {
 		return nil, fmt.Errorf("table %s: %w", decl.Name, err)
 	}
-	return o, nil
+	o.Stored, o.renamed, err = RenameInputs(ctx, e.Lake, o.Recorded, e.Reads)
+	return o, err
 }
 
 // Output finds an output and decides what it needs. Unless that is nothing, it can then be written.
@@ -123,6 +129,7 @@ func (e *Env) decide(ctx context.Context, goal Goal) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.BuiltBy(ctx, goal)
 	o.Next = position.Position{
 		Definition: goal.Fingerprint(), Inputs: map[string]position.Input{},
 		Slice: slices.Compact(slices.Sorted(slices.Values(goal.Table.Slice.Values))),
@@ -315,7 +322,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 	if p == nil {
 		return o.Keep(ctx)
 	}
-	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Stored.Same(o.Next) {
+	if p.Idle() && !o.edited && len(o.seized) == 0 && o.Stored != nil && o.Recorded.Same(o.Next) {
 		o.Next.Commit = o.Stored.Commit
 		return o.Confirm(ctx)
 	}
@@ -323,7 +330,7 @@ func (o *Output) Commit(ctx context.Context, p *table.Pending) error {
 		return err
 	}
 	name := o.env.Folder.Pipeline
-	txns := o.Next.Txns(name, o.Stored)
+	txns := o.Next.Txns(name, o.Recorded)
 	for _, id := range o.seized {
 		txns[id] = 0
 	}

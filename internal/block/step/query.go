@@ -103,6 +103,7 @@ func (q Query) Analyze(ctx context.Context, env *Env, schemas map[string]schema.
 	if err != nil {
 		return nil, Unfit(ctx, err)
 	}
+	plan.StoredName = env.Lake.StoredName
 	if env.Planning && env.Session.Traits().Remote {
 		if !q.HasTree() {
 			return nil, fmt.Errorf("%w: a PIVOT takes its columns from the data, unless IN lists them", engine.ErrUnsupported)

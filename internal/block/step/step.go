@@ -124,6 +124,8 @@ type Env struct {
 	Getenv func(name string) string
 	// Redact hides the values of secrets in text that is about to be stored.
 	Redact func(text string) string
+	// Reads is Spec.Reads, even where there are no Inputs.
+	Reads []string
 	// Inputs are in the order of Spec.Reads.
 	Inputs []*Input
 	Result *schedule.Result

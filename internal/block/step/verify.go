@@ -91,7 +91,7 @@ func (e *Env) VerifyTable(ctx context.Context, goal Goal, tolerance float64, exp
 	switch {
 	case err != nil:
 		return f, err
-	case out.Stored.Definition != goal.Fingerprint():
+	case !out.BuiltBy(ctx, goal):
 		return f, ErrRedefined
 	case goal.Volatile != "":
 		return f, &Fallback{Reason: goal.Volatile}

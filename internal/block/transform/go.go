@@ -79,7 +79,8 @@ func (t goTask) Spec() step.Spec {
 
 func (t goTask) goal() step.Goal {
 	shape := fmt.Sprintf("%q %q %t %q", t.Select, t.GroupBy, t.Feed, t.Stamps)
-	return step.Goal{Table: t.Into, Definition: []string{"go", t.From, t.Version, shape, t.Columns.String()}, Guard: step.OptionalGuard(t.MaxLoss, "the function")}
+	definition := func(from string) []string { return []string{"go", from, t.Version, shape, t.Columns.String()} }
+	return step.Goal{Table: t.Into, Definition: definition(t.From), Formerly: step.FormerlyFrom(t.From, definition), Guard: step.OptionalGuard(t.MaxLoss, "the function")}
 }
 
 // goRun is the task over an input with known columns.

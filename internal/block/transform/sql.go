@@ -65,12 +65,8 @@ func (t sqlTask) Spec() step.Spec {
 }
 
 func (t sqlTask) goal() step.Goal {
-	goal := step.Goal{Table: t.into, Definition: append([]string{"sql", t.query.SQL}, t.query.Tables...), Volatile: t.query.Volatile, Clock: t.query.Clock}
+	goal := step.Goal{Table: t.into, Definition: sqlDefinition(t.query.SQL, t.native, t.query.Tables), Formerly: t.formerly, Volatile: t.query.Volatile, Clock: t.query.Clock}
 	goal.Guard = step.OptionalGuard(t.maxLoss, "the query")
-	if t.native != "" {
-		// The definition is the same on both engines, so that changing between them recomputes nothing.
-		goal.Definition = append(goal.Definition, "spark", t.native)
-	}
 	return goal
 }
 

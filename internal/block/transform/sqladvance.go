@@ -41,7 +41,7 @@ func (a *advancing) span() step.Span {
 }
 
 func (a *advancing) findState(ctx context.Context) {
-	a.state = state.Find(ctx, a.env.Workspace, a.env.Lake.State(a.env.Folder.Pipeline, a.into.Name), a.out.Base.Metadata.ID, a.out.Stored)
+	a.state = state.Find(ctx, a.env.Workspace, a.env.Lake.State(a.env.Folder.Pipeline, a.into.Name), a.out.Base.Metadata.ID, a.out.Recorded)
 }
 
 func (a *advancing) prepare(ctx context.Context) (*table.Pending, error) {

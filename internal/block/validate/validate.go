@@ -56,7 +56,10 @@ func (t *task) Spec() step.Spec {
 }
 
 func (t *task) goal(of pipeline.Table) step.Goal {
-	return step.Goal{Table: of, Definition: append([]string{"validate"}, rule.Fingerprint(t.From, t.Rules)...), Volatile: t.judge.query.Volatile}
+	return step.Goal{
+		Table: of, Definition: definition(t.From, t.Rules), Volatile: t.judge.query.Volatile,
+		Formerly: t.formerly(of.Name == t.Into.Name), FormerlyIfEmpty: t.formerly(true),
+	}
 }
 
 // run is one execution of the task. The two outputs usually need the same verdicts, which are then computed once.

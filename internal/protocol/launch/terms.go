@@ -11,7 +11,7 @@ import (
 // The binary speaks of its own folders and commands. Its caller has other names for them.
 
 var (
-	commandHint = regexp.MustCompile(`"(lease break [a-z0-9_-]+)"|\brun atlas (table optimize [a-z0-9_.]+)|` + "`(table history)`")
+	commandHint = regexp.MustCompile(`"(lease break [a-z0-9_-]+|table drop [a-z0-9_.]+ --yes)"|\brun atlas (table optimize [a-z0-9_.]+)|` + "`(table history)`")
 	secretHint  = regexp.MustCompile(`(\b\w+ is not set, and [^\n]*: )set it to |put it in the environment`)
 	hints       = strings.NewReplacer("the command `table list`", "the function tables", "\nsee 'atlas ", "\nsee the output of exec for 'atlas ")
 )

@@ -37,11 +37,14 @@ func Bookmarks(ctx context.Context, r *run.Runner, name string) ([]BookmarkStatu
 	if err != nil {
 		return nil, err
 	}
+	reads := r.Pipelines[name].Nodes.Reads()
 	marks, err := folder.Bookmarks(ctx)
+	if err == nil {
+		err = r.Lake.CarryBookmarks(ctx, marks, reads)
+	}
 	if err != nil {
 		return nil, err
 	}
-	reads := r.Pipelines[name].Nodes.Reads()
 	all := []BookmarkStatus{}
 	for _, table := range reads {
 		in, err := inputStatus(ctx, r, table, marks)
@@ -94,7 +97,13 @@ func ResetBookmarks(ctx context.Context, r *run.Runner, name string, tables []st
 			}
 		}
 	}
-	maps.DeleteFunc(marks, func(file string, _ schedule.Bookmark) bool { return len(tables) > 0 && !slices.Contains(tables, file) })
+	names, err := r.Lake.Names(ctx)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(marks, func(file string, _ schedule.Bookmark) bool {
+		return len(tables) > 0 && !slices.Contains(tables, file) && !slices.Contains(tables, names.Current(file))
+	})
 	return folder.Prune(ctx, marks, nil)
 }
 

@@ -98,8 +98,7 @@ func Plan(ctx context.Context, r *run.Runner, names []string, o schedule.Options
 }
 
 func planBlocks(ctx context.Context, r *run.Runner, planner *run.Planner, p *run.Pipeline, blocks []BlockPlan) error {
-	folder := r.Lake.Folder(p.Name)
-	marks, err := folder.Marks(ctx)
+	marks, err := r.Lake.Marks(ctx, p.Name, p.Nodes.Reads())
 	if err != nil {
 		return err
 	}

@@ -125,6 +125,9 @@ func pipelineStatus(ctx context.Context, r *run.Runner, p schedule.Pipeline) (Pi
 		}
 	}
 	marks, err := folder.Bookmarks(ctx)
+	if err == nil {
+		err = r.Lake.CarryBookmarks(ctx, marks, p.Reads())
+	}
 	if err != nil {
 		return status, err
 	}

@@ -165,8 +165,13 @@ func orphanedManifests(ctx context.Context, r *run.Runner, folder lake.Folder, c
 	if err != nil {
 		return nil, err
 	}
+	names, err := r.Lake.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var orphans []store.Info
-	for _, table := range slices.Sorted(maps.Keys(manifests)) {
+	for _, stored := range slices.Sorted(maps.Keys(manifests)) {
+		table := names.At(stored)
 		// Where another table is, only the binary that writes it can say.
 		if !slices.Contains(r.Pipelines[folder.Pipeline].Nodes.Writes(), table) {
 			continue
@@ -175,7 +180,7 @@ func orphanedManifests(ctx context.Context, r *run.Runner, folder lake.Folder, c
 		if err != nil {
 			return nil, err
 		}
-		orphans = append(orphans, slices.DeleteFunc(manifests[table], func(m store.Info) bool { return m.Name == used || m.Modified.After(cutoff) })...)
+		orphans = append(orphans, slices.DeleteFunc(manifests[stored], func(m store.Info) bool { return m.Name == used || m.Modified.After(cutoff) })...)
 	}
 	if lease, err := folder.Lease(ctx); err != nil || lease.Live() {
 		return nil, err
@@ -192,5 +197,5 @@ func manifestInUse(ctx context.Context, r *run.Runner, pipeline, table string) (
 	if stored == nil {
 		return "", err
 	}
-	return lake.ManifestName(table, stored.Delivery.Digest), nil
+	return lake.ManifestName(r.Lake.StoredName(table), stored.Delivery.Digest), nil
 }

@@ -168,11 +168,15 @@ func (d *differ) addAbandoned(ctx context.Context, names []string) error {
 		records = append(records, record)
 		ours[record.Revision] = ours[record.Revision] || d.Pipelines[folder.Pipeline] != nil
 	}
+	known, err := d.Lake.Names(ctx)
+	if err != nil {
+		return err
+	}
 	abandoned := map[string]bool{}
 	for _, record := range records {
 		for _, result := range record.Blocks {
 			for _, out := range result.Outputs {
-				abandoned[out.Name] = abandoned[out.Name] || ours[record.Revision] && d.Writer(out.Name) == ""
+				abandoned[out.Name] = abandoned[out.Name] || ours[record.Revision] && d.Writer(known.Current(out.Name)) == ""
 			}
 		}
 	}
@@ -205,9 +209,13 @@ func (d *differ) beginKeeping(ctx context.Context) (*lake.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, pin := range branch.Tables {
+	names, err := kept.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for stored, pin := range branch.Tables {
 		if pin.Problem == "" {
-			d.latest[name] = pin.Version
+			d.latest[names.At(stored)] = pin.Version
 		}
 	}
 	return kept, nil

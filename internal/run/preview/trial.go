@@ -12,6 +12,7 @@ import (
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/delta"
+	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -243,9 +244,13 @@ func (t *trial) try(ctx context.Context, b block, v *variant) error {
 			return nil
 		}
 	}
+	now, renamed, err := step.RenameInputs(ctx, t.Lake, stored, b.Reads)
+	if err != nil {
+		return err
+	}
 	a := &attempt{block: b}
 	for _, read := range b.Reads {
-		in, err := t.input(ctx, read, stored, a)
+		in, err := t.input(ctx, read, now, a)
 		if err != nil {
 			return err
 		}
@@ -261,7 +266,7 @@ func (t *trial) try(ctx context.Context, b block, v *variant) error {
 	if slices.ContainsFunc(a.inputs, (*variant).failed) {
 		return nil
 	}
-	if a.compare(v, stored); !a.edited && !a.reached() && t.mayRun(ctx, a, outputs) {
+	if a.compare(ctx, t.Parser(), v, stored, renamed); !a.edited && !a.reached() && t.mayRun(ctx, a, outputs) {
 		for _, out := range outputs {
 			out.attempts[name] = nil
 		}
@@ -282,13 +287,13 @@ func (t *trial) try(ctx context.Context, b block, v *variant) error {
 }
 
 // compare holds the block's declaration against one of its outputs.
-func (a *attempt) compare(v *variant, stored *position.Position) {
+func (a *attempt) compare(ctx context.Context, parser engine.Parser, v *variant, stored *position.Position, renamed step.Renamed) {
 	spec := a.task().Spec()
 	decl := spec.Writes[slices.Index(a.Writes, v.name)]
 	inputs := sqltext.Map(a.inputs, func(in *variant) *delta.Snapshot { return in.was.Snapshot })
 	if a.redefined = stored == nil || slices.Contains(inputs, nil); !a.redefined {
 		goal, err := spec.Goal(decl, inputs)
-		a.redefined = err != nil || goal.Fingerprint() != stored.Definition
+		a.redefined = err != nil || !goal.Defines(ctx, parser, stored.Definition, renamed, step.Size(v.was.Snapshot) == 0)
 	}
 	a.edited = a.redefined || !table.Described(decl, v.was.Snapshot)
 }

@@ -56,7 +56,7 @@ func (d *Derivation) operator(n plan.Node, chosen map[plan.Node]operator) operat
 }
 
 func (d *Derivation) choose(n plan.Node, inputs []operator) operator {
-	f := newFacts(n, inputs)
+	f := newFacts(n, inputs, d.StoredName)
 	switch n := n.(type) {
 	case *plan.Scan:
 		return &scan{facts: f, node: n}

@@ -81,13 +81,16 @@ type facts struct {
 	state    *state
 }
 
-func newFacts(n plan.Node, inputs []operator) facts {
+func newFacts(n plan.Node, inputs []operator, storedName func(string) string) facts {
 	f := facts{columns: n.Columns(), inputs: inputs}
 	sources := sqltext.Map(inputs, func(in operator) string { return in.about().signature })
 	var text string
 	switch n := n.(type) {
 	case *plan.Scan:
 		f.tables, text = []string{n.Table}, n.SQL(n.Table)
+		if storedName != nil {
+			text = n.SQL(storedName(n.Table))
+		}
 	case *plan.Recursion:
 		text = fmt.Sprint(sources, spell(n, map[plan.Node]string{}))
 	default:

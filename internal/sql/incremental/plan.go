@@ -19,6 +19,8 @@ func (o *Obstacle) Error() string { return o.Reason }
 type Plan struct {
 	// Columns are those of the result.
 	Columns []engine.Column
+	// StoredName, if set, gives the name by which state knows a table, which a rename does not change.
+	StoredName func(table string) string
 
 	session engine.Session
 	// graph is nil if there is an obstacle, which applies whatever has changed.

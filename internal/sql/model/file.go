@@ -42,6 +42,7 @@ type file struct {
 // header declares a model's table.
 type header struct {
 	Name            string           `yaml:"name"`
+	Formerly        names            `yaml:"formerly"`
 	Description     prose            `yaml:"description"`
 	Columns         map[string]prose `yaml:"columns"`
 	Key             names            `yaml:"key"`

@@ -93,7 +93,7 @@ func (f file) model(e expander) (Model, error) {
 	return Model{
 		File: f.name, SQL: text.sql, Lines: text.lines, From: h.From, MaxLoss: h.MaxLoss, Incremental: h.Incremental,
 		Into: pipeline.Table{
-			Name: h.Name, Key: h.Key, PartitionBy: h.PartitionBy, ClusterBy: h.ClusterBy, DeletionVectors: h.DeletionVectors, URI: h.URI,
+			Name: h.Name, Formerly: h.Formerly, Key: h.Key, PartitionBy: h.PartitionBy, ClusterBy: h.ClusterBy, DeletionVectors: h.DeletionVectors, URI: h.URI,
 			Slice: pipeline.Slice{Column: h.Slice.Column, Values: h.Slice.Values}, Description: string(h.Description), ColumnDescriptions: columns,
 		},
 	}, err
