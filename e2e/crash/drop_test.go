@@ -63,27 +63,35 @@ func TestADropSurvivesAKillAtEachCall(t *testing.T) {
 	require.Empty(t, w.Bookmarks("stock"))
 
 	halves := 0
+	restore()
 	for nth, after := 1, false; ; {
-		restore()
 		hit, err := killed(nth, after)
 		if hit.op == "" {
 			require.NoError(t, err)
 			break
 		}
+		if after = hit.writes() && !after; !after {
+			nth++
+		}
+		// A kill at a read leaves what one at the next write does.
+		if !hit.writes() {
+			if _, statErr := os.Stat(filepath.Join(w.URI, "names.json")); statErr == nil {
+				restore()
+			}
+			continue
+		}
 		require.NoError(t, w.With(cdc, func(r *run.Runner) error {
 			if _, snap, err := r.Lake.Latest(t.Context(), "a"); err != nil {
 				halves++
 				require.ErrorContains(t, err, "half dropped")
-			} else if snap != nil && hit.writes() {
+			} else if snap != nil {
 				require.Equal(t, rows, w.Rows("a"))
 			}
 			_, err := operate.Drop(t.Context(), r, "a", remove)
 			return err
 		}), hit)
 		require.Equal(t, want, w.Files(""), hit)
-		if after = hit.writes() && !after; !after {
-			nth++
-		}
+		restore()
 	}
 	require.Greater(t, halves, 10)
 	require.Equal(t, "first run", w.use(query("stock", "SELECT 1 AS id", named("a"))).Run().Block("a").Reason)

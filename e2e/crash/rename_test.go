@@ -256,3 +256,21 @@ func TestMistakesInRenaming(t *testing.T) {
 	require.Equal(t, before, w.Files("tables/"))
 	require.NotContains(t, w.Files(""), "names.json")
 }
+
+func TestRenamingAndDroppingInALakeWithCheckpoints(t *testing.T) {
+	t.Parallel()
+	ingest, validate := items.Blocks[0].(blocks.Ingest), items.Blocks[1].(blocks.Validate)
+	ingest.Into.Name, ingest.Into.Formerly, validate.From = "raw.items", []string{"bronze.items"}, "raw.items"
+	w := newWorld(t, pipeline.Pipeline{Name: items.Name, Blocks: []pipeline.Block{ingest, validate, items.Blocks[2]}})
+	require.NoError(t, os.CopyFS(w.URI, os.DirFS("testdata/lake-1")))
+	require.NoError(t, os.Remove(filepath.Join(w.URI, "pipelines/items/paused.json")))
+	outcome := w.step(fixtureDeliveries + 1)
+	requireNothingRecomputed(t, outcome.Runs)
+	require.Equal(t, "upsert", outcome.Block("database:items").Strategy)
+
+	_, err := w.drop("gold.regions", operate.DropOptions{Remove: true, Retired: []string{"east"}})
+	require.ErrorContains(t, err, "the pipeline west")
+	_, err = w.drop("gold.regions", operate.DropOptions{Remove: true, Retired: []string{"east", "west"}})
+	require.NoError(t, err)
+	require.Empty(t, w.Files("tables/gold/regions/"))
+}

@@ -178,3 +178,10 @@ func TestLakeWithRenamedTablesGoesOn(t *testing.T) {
 		require.Equal(t, []string{"2"}, l.Rows("gold.a"))
 	}
 }
+
+func TestFingerprintOfARenamedTable(t *testing.T) {
+	into := pipeline.Table{Name: "gold.renamed", Formerly: []string{"gold.clustered"}, ClusterBy: []string{"id"}}
+	l := harness.Of(t, blocks.Transform{SQL: "SELECT 1 AS id", Into: into})
+	l.Run()
+	pinned(t, "table gold.clustered", storedFingerprint(t, l, into.Name))
+}
