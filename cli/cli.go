@@ -75,6 +75,7 @@ func (a *app) root() *cobra.Command {
 		a.bookmarksCommand(),
 		a.diffCommand(),
 		a.doctorCommand(),
+		a.eraseCommand(),
 		a.exportCommand(),
 		a.initCommand(),
 		a.inspectCommand(),
@@ -90,6 +91,7 @@ func (a *app) root() *cobra.Command {
 		a.statusCommand(),
 		a.stepCommand(),
 		a.tableCommand(),
+		a.traceCommand(),
 		a.vacuumLakeCommand(),
 		a.verifyCommand(),
 	)

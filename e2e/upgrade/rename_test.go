@@ -11,6 +11,7 @@ import (
 
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/check"
+	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/operate"
@@ -184,4 +185,26 @@ func TestFingerprintOfARenamedTable(t *testing.T) {
 	l := harness.Of(t, blocks.Transform{SQL: "SELECT 1 AS id", Into: into})
 	l.Run()
 	pinned(t, "table gold.clustered", storedFingerprint(t, l, into.Name))
+}
+
+func TestErasuresFollowARename(t *testing.T) {
+	declare := func(into pipeline.Table, checked pipeline.Table) []pipeline.Block {
+		return []pipeline.Block{
+			blocks.Ingest{From: source.CSV{Path: "people.csv"}, Into: into, MaxLoss: 1},
+			blocks.Validate{From: into.Name, Into: checked, Checks: []check.Check{check.SQL("even", "id % 2 = 0")}, MaxLoss: 1},
+		}
+	}
+	l := harness.Of(t, declare(keyed("a"), keyed("good_a"))...)
+	l.Deliver("people.csv", "id,name\n1,Zebedee\n2,Ann\n3,Xanthippe\n4,Bo\n")
+	l.Run()
+	eraseFrom(t, l, "a", "id = 1")
+	l.Batch()
+	require.NotEmpty(t, l.Traces("Xanthippe"))
+
+	l.Use(declare(formerly(keyed("a"), "b"), formerly(keyed("good_a"), "good_b"))...)
+	eraseFrom(t, l, "b", "id = 3")
+	l.Batch()
+	require.Equal(t, []string{"2", "4"}, l.Rows("b", "id"))
+	require.Empty(t, l.Traces("Xanthippe"))
+	require.Empty(t, l.Traces("Zebedee"))
 }

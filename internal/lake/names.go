@@ -173,10 +173,3 @@ func (f Folder) StoredName(table string) string {
 	}
 	return f.lake.StoredName(table)
 }
-
-// Erasures returns the folder of what has been erased from a table. It follows a rename, and outlasts a drop.
-func (l *Lake) Erasures(ctx context.Context, table string) (Folder, error) {
-	names, err := l.Names(ctx)
-	path := erasuresDir + names.Stored(table)
-	return Folder{Path: path, Store: store.Sub(l.Store, path)}, err
-}

@@ -20,8 +20,8 @@ const (
 	scratchDir   = "scratch/"
 	stateDir     = "state/"
 	indexesDir   = "indexes/"
-	branchDir    = "branch"
 	erasuresDir  = "erasures/"
+	branchDir    = "branch"
 )
 
 // logDir is the log's folder within a table's.

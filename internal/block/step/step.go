@@ -74,7 +74,8 @@ type Spec struct {
 	Log bool
 	// Probe is nil unless the block depends on something outside the lake. It reaches that as a run would, changes
 	// nothing, and says in a few words what it found. The Env has no inputs. An error holds its remedy.
-	Probe func(ctx context.Context, env *Env) (string, error)
+	Probe   func(ctx context.Context, env *Env) (string, error)
+	Erasure Erasure
 }
 
 // GoalOf is the type of Spec.Goal.
@@ -109,6 +110,8 @@ type Env struct {
 	Lake   *lake.Lake
 	Folder lake.Folder
 	RunID  string
+	// Mode is the run's, and Revision identifies the code.
+	Mode, Revision string
 	// Now is the time that queries see: the start of the run, or else of the step.
 	Now time.Time
 	// Options.Where is set only while the chosen partitions are overwritten, after the pending changes are in.

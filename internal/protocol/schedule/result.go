@@ -61,6 +61,8 @@ type Record struct {
 	Blocks    []Result         `json:"blocks"`
 	Error     *Error           `json:"error,omitempty"`
 	Pause     *Pause           `json:"pause,omitempty"`
+	// Warnings concern no block, such as an alert that was not delivered.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Block returns a block's part of the record, which has no Status if there is none.
@@ -78,6 +80,29 @@ func (r Record) Wrote(tableID string) bool {
 	return slices.ContainsFunc(r.Blocks, func(b Result) bool {
 		return slices.ContainsFunc(b.Outputs, func(o Output) bool { return o.ID == tableID })
 	})
+}
+
+// Blank puts a text in the place of each message, note, reason and predicate, all of which may quote rows.
+func (r *Record) Blank(text string) {
+	replace := func(old *string) {
+		if *old != "" {
+			*old = text
+		}
+	}
+	errs := []*Error{r.Error}
+	replace(&r.Options.Where)
+	for i := range r.Blocks {
+		b := &r.Blocks[i]
+		if replace(&b.Reason); b.Notes != nil {
+			b.Notes = []string{text}
+		}
+		errs = append(errs, b.Error)
+	}
+	for _, e := range errs {
+		if e != nil {
+			e.Message = text
+		}
+	}
 }
 
 // Result is what one block did.
@@ -115,6 +140,8 @@ type Result struct {
 	Report string   `json:"report,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 	Error  *Error   `json:"error,omitempty"`
+	// GuardTripped says that the error is the row-loss guard's.
+	GuardTripped bool `json:"guard_tripped,omitempty"`
 }
 
 // Counts are numbers of rows.
