@@ -6,9 +6,11 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-// Erasures returns the folder of what a table's erasures must remember. It belongs to no pipeline.
-func (l *Lake) Erasures(table string) Folder {
-	return Folder{Path: erasuresDir + table, Store: store.Sub(l.Store, erasuresDir+table)}
+// Erasures returns the folder of what a table's erasures must remember. It belongs to no pipeline, follows a rename and outlasts a drop.
+func (l *Lake) Erasures(ctx context.Context, table string) (Folder, error) {
+	names, err := l.Names(ctx)
+	path := erasuresDir + names.Stored(table)
+	return Folder{Path: path, Store: store.Sub(l.Store, path)}, err
 }
 
 // Origins returns the lake that this one stands for, and then each that the one before is a branch of.

@@ -51,7 +51,10 @@ func (l List) Key() (schema.Schema, error) { return schema.ParseJSON(string(l.Co
 
 // Open reads a table's register, which is empty if nothing was ever erased from it in this very lake.
 func Open(ctx context.Context, l *lake.Lake, table string) (*Register, error) {
-	folder := l.Erasures(table)
+	folder, err := l.Erasures(ctx, table)
+	if err != nil {
+		return nil, err
+	}
 	r, generation, err := lake.Load[Register](ctx, folder, fileName)
 	r.folder, r.generation = folder, generation
 	return &r, err

@@ -99,7 +99,7 @@ func (e *erasure) scrubTargets(ctx context.Context) error {
 // purgeReports deletes the reports on the tables, whose samples, profiles and maps cannot be attributed.
 func (e *erasure) purgeReports(ctx context.Context, folder lake.Folder) error {
 	for _, name := range e.tables {
-		files, err := folder.Store.List(ctx, store.Range{Prefix: lake.ReportName(name, "")})
+		files, err := folder.Store.List(ctx, store.Range{Prefix: lake.ReportName(folder.StoredName(name), "")})
 		if err == nil {
 			err = folder.Remove(ctx, files)
 		}
@@ -113,13 +113,21 @@ func (e *erasure) purgeReports(ctx context.Context, folder lake.Folder) error {
 
 // purgeRecords takes the free text, which may quote rows, out of the records of the runs that touched the tables.
 func (e *erasure) purgeRecords(ctx context.Context, folder lake.Folder) error {
+	names, err := e.runner.Lake.Names(ctx)
+	if err != nil {
+		return err
+	}
+	tables := slices.Clone(e.tables)
+	for _, name := range e.tables {
+		tables = append(tables, names.Past(name)...)
+	}
 	ids, err := folder.RunIDs(ctx, "")
 	if err != nil {
 		return err
 	}
 	edited, err := parallel.Map(ctx, parallel.Requests, ids, func(ctx context.Context, id string) (bool, error) {
 		return folder.EditRun(ctx, id, func(record *schedule.Record) {
-			if slices.Contains(e.pipelines, folder.Pipeline) || slices.ContainsFunc(record.Blocks, e.touched) {
+			if slices.Contains(e.pipelines, folder.Pipeline) || slices.ContainsFunc(record.Blocks, func(b schedule.Result) bool { return touched(b, tables) }) {
 				record.Blank("removed by an erasure from " + e.Table)
 			}
 		})
@@ -128,10 +136,10 @@ func (e *erasure) purgeRecords(ctx context.Context, folder lake.Folder) error {
 	return err
 }
 
-func (e *erasure) touched(result schedule.Result) bool {
+func touched(result schedule.Result, tables []string) bool {
 	names := []string{result.Block}
 	for _, ref := range slices.Concat(result.Inputs, result.Refs()) {
 		names = append(names, ref.Name)
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(e.tables, name) })
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(tables, name) })
 }
