@@ -1,6 +1,7 @@
 package quality
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -197,4 +198,14 @@ func TestSidecarAlerts(t *testing.T) {
 	require.True(t, strings.HasSuffix(slack.Text, "&lt;…"), slack.Text)
 	require.Empty(t, after(sound+"d,0\ne,0\n"))
 	require.Equal(t, "sidecar_recovered", after(sound))
+}
+
+func TestKilledRunOfAnotherBinaryIsNotAnnounced(t *testing.T) {
+	w := watch(t)
+	require.NoError(t, w.With(schedule.Options{}, func(r *run.Runner) error {
+		_, err := r.Lake.Folder("other").Acquire(t.Context(), lake.Lease{Run: lake.NewRunID(time.Now())})
+		require.NoError(t, err)
+		return r.Exclusively(t.Context(), []string{"other"}, "erase", "", func(context.Context) error { return nil })
+	}))
+	require.Empty(t, w.events())
 }

@@ -42,8 +42,9 @@ func (r *Runner) announce(ctx context.Context, p *Pipeline, record *schedule.Rec
 }
 
 // announceKilled comes before the next run's blocks, which may well be killed too. What it cannot deliver, that run's end does.
+// p is nil for a pipeline of another binary.
 func (r *Runner) announceKilled(ctx context.Context, p *Pipeline, id string) {
-	if !r.Announces(ctx, p, schedule.Options{}) {
+	if p == nil || !r.Announces(ctx, p, schedule.Options{}) {
 		return
 	}
 	if record, err := r.Lake.Folder(p.Name).Run(ctx, id); err == nil && record.Error != nil && *record.Error == lake.Abandoned {
