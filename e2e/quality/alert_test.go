@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/check"
+	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/lake"
@@ -208,4 +211,25 @@ func TestKilledRunOfAnotherBinaryIsNotAnnounced(t *testing.T) {
 		return r.Exclusively(t.Context(), []string{"other"}, "erase", "", func(context.Context) error { return nil })
 	}))
 	require.Empty(t, w.events())
+}
+
+func TestRunsThatStayOvertakenAreAnnounced(t *testing.T) {
+	w := watch(t)
+	l := w.Lake
+	l.Use(blocks.Ingest{From: source.CSV{Path: "a.csv"}, Into: raw}, blocks.Replicate{From: raw.Name, To: sink.Database{Table: "a"}})
+	l.Pipelines[0].Alerts = pipeline.Alerts{WebhookSecret: "HOOK"}
+	l.Env["ATLAS_REPLICA_URL"] = "sqlite:" + filepath.Join(t.TempDir(), "a.sqlite")
+	backup := filepath.Join(t.TempDir(), "backup")
+	require.NoError(t, os.CopyFS(backup, os.DirFS(l.URI)))
+	require.Empty(t, w.run(sound+"d,1\n", schedule.Options{}))
+	require.NoError(t, os.RemoveAll(l.URI))
+	require.NoError(t, os.Rename(backup, l.URI))
+
+	l.Deliver("a.csv", sound)
+	_, err := l.Try(schedule.Options{})
+	requireFault(t, err, fault.Overtaken)
+	require.Empty(t, w.events())
+	require.Equal(t, "failed", w.run(sound, schedule.Options{}))
+	require.Empty(t, w.run(sound, schedule.Options{}))
+	require.Equal(t, "recovered", w.run(sound, schedule.Options{Takeover: true}))
 }

@@ -30,6 +30,11 @@ func (s Sender) RunEnded(ctx context.Context, record schedule.Record) []string {
 		event:   event{Run: record.ID, Revision: record.Revision, Time: cmp.Or(record.Finished, time.Now().UTC()), Origin: s.Origin, Causes: causesOf(record)},
 		details: detailsOf(record), partial: len(record.Options.Select) > 0 || len(record.Blocks) == 0,
 	}
+	if slices.ContainsFunc(f.Causes, cause.overtaken) {
+		// Twice in a row it is no race. A replica that is ahead of a restored lake stays so.
+		before := causesOf(s.previous(ctx, record.ID))
+		f.Causes = slices.DeleteFunc(f.Causes, func(c cause) bool { return c.overtaken() && !slices.Contains(before, c) })
+	}
 	if record.Status == schedule.Failed && len(f.Causes) == 0 {
 		// It was overtaken, and the other run speaks for the pipeline.
 		return nil
@@ -67,7 +72,21 @@ func causesOf(record schedule.Record) (causes []cause) {
 	default:
 		causes = []cause{{Class: string(record.Error.Class)}}
 	}
-	return slices.DeleteFunc(causes, func(c cause) bool { return c.Class == string(fault.Overtaken) })
+	return causes
+}
+
+func (c cause) overtaken() bool { return c.Class == string(fault.Overtaken) }
+
+// previous returns the record before a run's, or the zero record if that is not known or a later run has succeeded.
+func (s Sender) previous(ctx context.Context, id string) (record schedule.Record) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)
+	defer cancel()
+	success, _, _ := s.Folder.LastSuccess(ctx)
+	ids, _ := s.Folder.RunIDs(ctx, success.Run)
+	if at := slices.Index(ids, id); at > 0 {
+		record, _ = s.Folder.Run(ctx, ids[at-1])
+	}
+	return record
 }
 
 func detailsOf(record schedule.Record) string {
