@@ -233,3 +233,17 @@ func TestRunsThatStayOvertakenAreAnnounced(t *testing.T) {
 	require.Empty(t, w.run(sound, schedule.Options{}))
 	require.Equal(t, "recovered", w.run(sound, schedule.Options{Takeover: true}))
 }
+
+func TestLateAlertDoesNotBorrowALaterError(t *testing.T) {
+	w := watch(t)
+	w.hook.Answer(http.StatusInternalServerError)
+	w.Env["ATLAS_LEASE"] = "never"
+	require.Empty(t, w.run(sound, schedule.Options{}))
+	w.hook.Answer(http.StatusOK)
+	w.Env["ATLAS_LEASE"] = "later"
+	_, err := w.Try(schedule.Options{})
+	requireFault(t, err, fault.Usage)
+	late := w.hook.Take()
+	require.Len(t, late, 1)
+	require.NotContains(t, late[0], "later")
+}

@@ -123,7 +123,7 @@ func (s Sender) details(ctx context.Context, e event, findings []finding) string
 		return ""
 	}
 	for _, f := range findings {
-		if f.Run == e.Run && f.Table == e.Table {
+		if f.Run == e.Run && f.Table == e.Table && f.Time.Equal(e.Time) {
 			return f.details
 		}
 	}
