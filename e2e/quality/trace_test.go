@@ -13,6 +13,7 @@ import (
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/provenance"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -185,4 +186,20 @@ func TestProvenanceIsBoundedAndHoldsNoVersionOfACustomSource(t *testing.T) {
 	require.LessOrEqual(t, len(text), 8<<10)
 	require.Contains(t, text, fmt.Sprintf(`"more_files":%d`, len(objects)-strings.Count(text, `"name"`)))
 	require.NotRegexp(t, "4711|token", text)
+}
+
+func TestErasureIsNotCreditedToABlock(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	l.Put(raw, "FROM (VALUES (1, 1), (2, 1)) AS t(id, n)")
+	l.WithTable(raw.Name, func(ctx context.Context, t harness.Table) error {
+		e, err := t.Expunction(ctx, t.Latest, func(rows string) (string, error) { return "SELECT * FROM (" + rows + ") WHERE id = 1", nil }, false)
+		if err == nil {
+			_, err = e.Commit(ctx, map[string]int64{position.CommitTxn(harness.Name): 1})
+		}
+		return err
+	})
+	found, lines := traced(t, l, raw.Name, "id=1")
+	require.Equal(t, "1 delete id:1> n:1>", lines[1])
+	require.Nil(t, found.Changes[1].Provenance)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/table"
 )
 
 // overlap is how many of the runs that began last before a commit are asked whether they made it.
@@ -37,8 +38,9 @@ func (f *Finder) Find(ctx context.Context, c delta.Commit) (*Provenance, error) 
 	if p := of(c); p != nil {
 		return p, nil
 	}
+	// An erasure moves the position without being the block's work.
 	name := position.Writer(c.Txns)
-	if ours := lake.CheckPipelineName(name) == nil; !ours {
+	if ours := lake.CheckPipelineName(name) == nil; !ours || c.Operation == table.EraseOperation {
 		return nil, nil
 	}
 	at, err := position.Read(c.Txns, name)
@@ -46,8 +48,8 @@ func (f *Finder) Find(ctx context.Context, c delta.Commit) (*Provenance, error) 
 		return nil, err
 	}
 	p := &Provenance{Pipeline: name}
-	for _, table := range slices.Sorted(maps.Keys(at.Inputs)) {
-		p.Inputs = append(p.Inputs, Input{Table: table, Version: at.Inputs[table].Version})
+	for _, input := range slices.Sorted(maps.Keys(at.Inputs)) {
+		p.Inputs = append(p.Inputs, Input{Table: input, Version: at.Inputs[input].Version})
 	}
 	if err := f.complete(ctx, f.lake, c, p); err != nil || p.Run != "" {
 		return p, err
