@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -202,4 +203,14 @@ func TestErasureIsNotCreditedToABlock(t *testing.T) {
 	found, lines := traced(t, l, raw.Name, "id=1")
 	require.Equal(t, "1 delete id:1> n:1>", lines[1])
 	require.Nil(t, found.Changes[1].Provenance)
+}
+
+func TestTraceKeepsItsTimesInACopyOfTheLake(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	l.Put(raw, "SELECT 1 AS id, 1 AS n")
+	copied := time.Now().Add(24 * time.Hour)
+	require.NoError(t, os.Chtimes(filepath.Join(l.URI, "tables", raw.Name, "_delta_log", "00000000000000000000.json"), copied, copied))
+	found, _ := traced(t, l, raw.Name, "id=1")
+	require.WithinDuration(t, time.Now(), found.Changes[0].Time, time.Hour)
 }

@@ -2,6 +2,7 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,10 +121,12 @@ func (tr tracer) changes(ctx context.Context, s suspect, finder *provenance.Find
 	if len(changes) == 0 {
 		return nil, nil
 	}
+	// In a copy of the lake, a commit's file has the time of the copy.
+	at := cmp.Or(s.Info.Written, s.Timestamp)
 	made, err := finder.Find(ctx, s.Commit)
 	for i := range changes {
 		c := &changes[i]
-		c.Version, c.Time, c.Operation, c.Engine, c.Provenance = s.Version, s.Timestamp.UTC(), s.Operation, s.Info.Engine, made
+		c.Version, c.Time, c.Operation, c.Engine, c.Provenance = s.Version, at.UTC(), s.Operation, s.Info.Engine, made
 		if len(key) <= len(tr.key) {
 			c.Key = nil
 		}
