@@ -214,3 +214,14 @@ func TestTraceKeepsItsTimesInACopyOfTheLake(t *testing.T) {
 	found, _ := traced(t, l, raw.Name, "id=1")
 	require.WithinDuration(t, time.Now(), found.Changes[0].Time, time.Hour)
 }
+
+func TestTraceTellsRowsApartUnderAnEarlierKey(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	for n, key := range [][]string{{"id"}, {"id"}, {"region", "id"}} {
+		l.Put(pipeline.Table{Name: raw.Name, Key: key}, fmt.Sprintf("FROM (VALUES (1, 'a', %d), (2, 'a', %[1]d)) AS t(id, region, n)", n))
+	}
+	found, lines := traced(t, l, raw.Name, "region=a")
+	require.Equal(t, []string{"1 update n:0>1", "1 update n:0>1"}, lines[2:4])
+	require.NotEqual(t, found.Changes[2].Key, found.Changes[3].Key)
+}

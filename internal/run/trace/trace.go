@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/provenance"
 	"github.com/atlas/atlas/internal/delta"
 	"github.com/atlas/atlas/internal/engine"
@@ -127,7 +128,7 @@ func (tr tracer) changes(ctx context.Context, s suspect, finder *provenance.Find
 	for i := range changes {
 		c := &changes[i]
 		c.Version, c.Time, c.Operation, c.Engine, c.Provenance = s.Version, at.UTC(), s.Operation, s.Info.Engine, made
-		if len(key) <= len(tr.key) {
+		if schema.Within(key, s.after.values.names()) {
 			c.Key = nil
 		}
 	}
