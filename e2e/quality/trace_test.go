@@ -225,3 +225,15 @@ func TestTraceTellsRowsApartUnderAnEarlierKey(t *testing.T) {
 	require.Equal(t, []string{"1 update n:0>1", "1 update n:0>1"}, lines[2:4])
 	require.NotEqual(t, found.Changes[2].Key, found.Changes[3].Key)
 }
+
+func TestTraceSeesAColumnDroppedInTheLogAlone(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	l.Put(raw, "SELECT 1 AS id, 5 AS n")
+	metadata := l.Snapshot(raw.Name).Metadata
+	commit := fmt.Sprintf(`{"metaData":{"id":%q,"format":{"provider":"parquet"},"partitionColumns":[],"configuration":{},"schemaString":%q}}`,
+		metadata.ID, `{"type":"struct","fields":[{"name":"id","type":"integer","nullable":true,"metadata":{}}]}`)
+	require.NoError(t, os.WriteFile(filepath.Join(l.URI, "tables", raw.Name, "_delta_log", "00000000000000000001.json"), []byte(commit), 0o600))
+	_, lines := traced(t, l, raw.Name, "id=1")
+	require.Equal(t, []string{"0 insert id:>1 n:>5", "1 update n:5>"}, lines)
+}

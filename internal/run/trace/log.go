@@ -3,8 +3,11 @@ package trace
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/atlas/atlas/internal/base/schema"
+	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/delta"
 )
 
@@ -54,7 +57,14 @@ func (tr tracer) suspects(ctx context.Context, last int64) (found []suspect, cut
 			}
 		}
 		s.after = current
-		s.takeFiles(live)
+		if s.dropsColumn() {
+			// Another tool can do that without touching a file, and it changes every row.
+			before := s.before.among(live)
+			s.takeFiles(live)
+			s.removed, s.added = before, s.after.among(live)
+		} else {
+			s.takeFiles(live)
+		}
 		if s.before != nil && s.before.missing != "" {
 			found, cut = nil, &Cut{Version: c.Version, Reason: fmt.Sprintf("before it the table had no column %q", s.before.missing)}
 		} else if len(s.removed)+len(s.added) > 0 {
@@ -62,6 +72,17 @@ func (tr tracer) suspects(ctx context.Context, last int64) (found []suspect, cut
 		}
 	}
 	return found, cut, nil
+}
+
+// dropsColumn reports whether a column is gone after the commit, and not just renamed.
+func (s *suspect) dropsColumn() bool {
+	stored := func(b *binding) []string { return sqltext.Map(b.snap.Schema, delta.PhysicalName) }
+	return s.before != nil && s.before != s.after && !schema.Within(stored(s.before), stored(s.after))
+}
+
+// among returns the files that may hold the key.
+func (b *binding) among(files map[string]delta.File) []delta.File {
+	return slices.DeleteFunc(slices.Collect(maps.Values(files)), func(f delta.File) bool { return !b.mayHold(f) })
 }
 
 // takeFiles finds the files that matter, and applies the commit to the live ones.
