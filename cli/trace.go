@@ -54,7 +54,7 @@ func printTrace(w io.Writer, t trace.Trace) {
 		summary.Table(w, sqltext.Map(c.Columns, func(column trace.Column) []string {
 			text := showValue(cmp.Or(column.After, column.Before))
 			if c.Type == trace.Update {
-				text = showValue(column.Before) + " -> " + showValue(column.After)
+				text = showUpdate(column.Before, column.After)
 			}
 			return []string{"    " + column.Name, text}
 		}), 2)
@@ -108,6 +108,20 @@ func makers(c trace.Change) [][]string {
 
 func showRow(row trace.Row) string {
 	return summary.Line(sqltext.List(sqltext.Map(row, func(v trace.Value) string { return v.Name + "=" + showValue(v.Value) })))
+}
+
+// showUpdate leaves out most of a long common start, since showValue would cut the difference off.
+func showUpdate(before, after *string) string {
+	if before != nil && after != nil {
+		was, is, same := []rune(*before), []rune(*after), 0
+		for same < min(len(was), len(is)) && was[same] == is[same] {
+			same++
+		}
+		if skip := same - longestValue/2; skip > 0 && max(len(was), len(is)) > longestValue {
+			before, after = new("…"+string(was[skip:])), new("…"+string(is[skip:]))
+		}
+	}
+	return showValue(before) + " -> " + showValue(after)
 }
 
 // showValue quotes a text that could be taken for NULL, or for another text.
