@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks"
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/provenance"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
@@ -185,4 +187,53 @@ func TestProvenanceIsBoundedAndHoldsNoVersionOfACustomSource(t *testing.T) {
 	require.LessOrEqual(t, len(text), 8<<10)
 	require.Contains(t, text, fmt.Sprintf(`"more_files":%d`, len(objects)-strings.Count(text, `"name"`)))
 	require.NotRegexp(t, "4711|token", text)
+}
+
+func TestErasureIsNotCreditedToABlock(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	l.Put(raw, "FROM (VALUES (1, 1), (2, 1)) AS t(id, n)")
+	l.WithTable(raw.Name, func(ctx context.Context, t harness.Table) error {
+		e, err := t.Expunction(ctx, t.Latest, func(rows string) (string, error) { return "SELECT * FROM (" + rows + ") WHERE id = 1", nil }, false)
+		if err == nil {
+			_, err = e.Commit(ctx, map[string]int64{position.CommitTxn(harness.Name): 1})
+		}
+		return err
+	})
+	found, lines := traced(t, l, raw.Name, "id=1")
+	require.Equal(t, "1 delete id:1> n:1>", lines[1])
+	require.Nil(t, found.Changes[1].Provenance)
+}
+
+func TestTraceKeepsItsTimesInACopyOfTheLake(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	l.Put(raw, "SELECT 1 AS id, 1 AS n")
+	copied := time.Now().Add(24 * time.Hour)
+	require.NoError(t, os.Chtimes(filepath.Join(l.URI, "tables", raw.Name, "_delta_log", "00000000000000000000.json"), copied, copied))
+	found, _ := traced(t, l, raw.Name, "id=1")
+	require.WithinDuration(t, time.Now(), found.Changes[0].Time, time.Hour)
+}
+
+func TestTraceTellsRowsApartUnderAnEarlierKey(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	for n, key := range [][]string{{"id"}, {"id"}, {"region", "id"}} {
+		l.Put(pipeline.Table{Name: raw.Name, Key: key}, fmt.Sprintf("FROM (VALUES (1, 'a', %d), (2, 'a', %[1]d)) AS t(id, region, n)", n))
+	}
+	found, lines := traced(t, l, raw.Name, "region=a")
+	require.Equal(t, []string{"1 update n:0>1", "1 update n:0>1"}, lines[2:4])
+	require.NotEqual(t, found.Changes[2].Key, found.Changes[3].Key)
+}
+
+func TestTraceSeesAColumnDroppedInTheLogAlone(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, gate(positive))
+	l.Put(raw, "SELECT 1 AS id, 5 AS n")
+	metadata := l.Snapshot(raw.Name).Metadata
+	commit := fmt.Sprintf(`{"metaData":{"id":%q,"format":{"provider":"parquet"},"partitionColumns":[],"configuration":{},"schemaString":%q}}`,
+		metadata.ID, `{"type":"struct","fields":[{"name":"id","type":"integer","nullable":true,"metadata":{}}]}`)
+	require.NoError(t, os.WriteFile(filepath.Join(l.URI, "tables", raw.Name, "_delta_log", "00000000000000000001.json"), []byte(commit), 0o600))
+	_, lines := traced(t, l, raw.Name, "id=1")
+	require.Equal(t, []string{"0 insert id:>1 n:>5", "1 update n:5>"}, lines)
 }
