@@ -6,10 +6,11 @@ import (
 
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/engine"
+	"github.com/atlas/atlas/internal/source"
 	"github.com/atlas/atlas/pipeline"
 )
 
-const quarantineSuffix = "_quarantine"
+const quarantineSuffix = source.QuarantineSuffix
 
 // compiler is the opaque value behind every block. It keeps step.Block's methods out of the public types.
 type compiler struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/atlas/atlas/blocks"
+	"github.com/atlas/atlas/blocks/check"
 	"github.com/atlas/atlas/blocks/sink"
 	"github.com/atlas/atlas/blocks/source"
 	"github.com/atlas/atlas/internal/base/fault"
@@ -268,6 +269,7 @@ func TestMistakesChangeNothing(t *testing.T) {
 		"no block of this binary writes":   {Table: "peple", Where: "TRUE"},
 		"say which rows to erase":          {},
 		"--where does not fit people":      {Where: "email = 'a'"},
+		"once for each column":             {Key: []string{"name=a"}},
 		"must be a condition":              {Where: "age"},
 		"without subqueries":               {Where: "id IN (SELECT 'p1')"},
 		"--where: ":                        {Where: "FALSE) OR (TRUE"},
@@ -279,4 +281,55 @@ func TestMistakesChangeNothing(t *testing.T) {
 	}
 	require.Empty(t, forget(t, l, "id = 'nobody' -- who asked").Tables)
 	require.Equal(t, before, l.Files(""))
+}
+
+func TestNULLSelectsNoOtherKey(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, blocks.Ingest{From: source.JSON{Path: "p.json"}, Into: keyed("people", "id", "tag")}, history("people"))
+	l.Deliver("p.json", `{"id":1,"tag":""} {"id":1} {"id":2,"tag":"a"}`)
+	l.Run()
+	l.Deliver("p.json", `{"id":1,"tag":"","consent":null} {"id":1,"consent":true} {"id":2,"tag":"a","consent":true}`)
+	l.Batch()
+	require.EqualValues(t, 1, forget(t, l, "consent IS NULL").Keys)
+	l.Batch()
+	require.Equal(t, []string{"1|NULL", "2|a"}, l.Rows("people", "id", "tag"))
+}
+
+func TestRenamedKeyAndFormerQuarantine(t *testing.T) {
+	t.Parallel()
+	ingest := people()
+	past := blocks.History{From: "people", Key: []string{"name"}, Into: pipeline.Table{Name: "past"}}
+	l := harness.Of(t, ingest, past)
+	l.Deliver("people.csv", crowd(0, person("", "c0", "1"), person("x", "c0", "old")))
+	l.Run()
+	ingest.Columns[0], ingest.Into.Key, ingest.Quarantine = source.Column{Name: "nr", Type: "VARCHAR", Formerly: []string{"id"}}, []string{"nr"}, false
+	l.Use(ingest, past)
+	l.Deliver("people.csv", crowd(1, person("", "c0", "1")))
+	l.Must(schedule.Options{AllowShrink: []string{"people"}})
+	kept := others(l.Rows("past"))
+	require.EqualValues(t, 1, forget(t, l, byName).Keys)
+	require.Empty(t, l.Traces(marker))
+	require.Equal(t, kept, l.Rows("past"))
+}
+
+func TestNeitherAFailingCheckNorThePersonsOwnRowStandsInTheWay(t *testing.T) {
+	t.Parallel()
+	l := harness.Of(t, people(), blocks.Validate{From: "people", Into: keyed("good", "id"), Checks: []check.Check{check.Range("age", 0, 120).FailAbove(0.125)}})
+	l.Deliver("people.csv", crowd(0, person("", "c0", "1"), "q,q,c0,200"))
+	l.Run()
+	require.Contains(t, forget(t, l, byName).Overruled[0], "1 of 7 rows fail")
+	require.Empty(t, l.Traces(marker))
+
+	l = harness.Of(t, people(), model("m", "SELECT id, CAST(city[2:] AS INT) AS n FROM people", "id"))
+	l.Deliver("people.csv", crowd(0))
+	l.Run()
+	l.Deliver("people.csv", crowd(0, person("", "c"+marker, "1")))
+	_, err := l.Try(schedule.Options{})
+	require.ErrorContains(t, err, marker)
+	forget(t, l, byName)
+	require.Empty(t, l.Traces(marker))
+
+	l.Use(people(), model("clean", "SELECT * FROM people", "id"), model("m", "SELECT id FROM clean", "id"))
+	_, err = try(t, l, erase.Request{Where: "id = 'p1'"})
+	require.ErrorContains(t, err, "run the pipelines first")
 }

@@ -103,3 +103,56 @@ func TestLastGoodRowOfAnotherKeyGoes(t *testing.T) {
 	require.Equal(t, []string{"1|p1|1|n1-0", "3|m|1|NULL"}, l.Rows("good"))
 	verify(t, l)
 }
+
+func TestRowsOfAnEarlierQueryAreNotOverlooked(t *testing.T) {
+	t.Parallel()
+	const joined = " FROM orders JOIN people ON id = who"
+	for name, c := range map[string]struct {
+		before, after string
+		told          bool
+	}{
+		"key added":    {"SELECT nr AS k, name" + joined, "SELECT nr AS k, id, name" + joined, false},
+		"name dropped": {"SELECT nr AS k, name" + joined, "SELECT nr AS k" + joined, false},
+		"key renamed":  {"SELECT nr AS k, id, name" + joined, "SELECT nr AS k, id AS person, name" + joined, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := lived(t, model("m", c.before, "k"), history("m"))
+			l.Pipelines[0].Blocks[0] = model("m", c.after, "k")
+			l.Run()
+			_, err := try(t, l, erase.Request{Where: byName})
+			if c.told {
+				require.NoError(t, err)
+				require.Contains(t, l.Rows("m_history", "name"), "n1-0")
+			} else {
+				require.ErrorContains(t, err, "--drop-past m_history")
+				_, err = try(t, l, erase.Request{Where: byName, DropPast: []string{"m_history"}})
+				require.NoError(t, err)
+			}
+			require.Empty(t, l.Traces(marker))
+		})
+	}
+}
+
+func TestKeyThatOnlyAModelsHistoryRemembers(t *testing.T) {
+	t.Parallel()
+	for name, request := range map[string]erase.Request{"where": {Where: byName}, "key": {Key: []string{"id=m"}}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := lived(t, model("m", "SELECT id AS k, name AS v FROM people", "k"), history("m"))
+			forget(t, l, "id = 'p0'")
+			require.NotEmpty(t, l.Traces(marker))
+			_, err := try(t, l, request)
+			require.NoError(t, err)
+			require.Empty(t, l.Traces(marker))
+		})
+	}
+}
+
+func TestTablesThatNoLongerFollowAreNamed(t *testing.T) {
+	t.Parallel()
+	l := lived(t, model("m", "SELECT id AS k, name AS v FROM people", "k"), history("m"))
+	l.Pipelines[0].Blocks[0] = model("m", "SELECT who AS k, who AS v FROM orders", "k")
+	l.Run()
+	require.Contains(t, forget(t, l, byName).Beyond[0], "the tables m, m_history,")
+}

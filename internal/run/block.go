@@ -143,8 +143,9 @@ func (r *Runner) inEnvOnce(ctx context.Context, p *Pipeline, node schedule.Node,
 		env := &step.Env{
 			Workspace: ws, Parser: r.engine, Lake: r.Lake, Folder: r.Lake.Folder(p.Name), RunID: lake.NewRunID(time.Now()),
 			Options: request.Options, Getenv: r.Getenv, Redact: r.Redact, Result: result, Replay: r.replay, Preview: r.preview, Probing: r.probing, Now: time.Now(),
-			Revision: r.Revision(request.Options),
-			Reads:    node.Reads,
+			Overruled: r.overruled,
+			Revision:  r.Revision(request.Options),
+			Reads:     node.Reads,
 		}
 		if run := request.Run; run != nil {
 			if err := lake.CheckRunID(run.ID); err != nil {

@@ -57,6 +57,8 @@ type Runner struct {
 	replay *schedule.Record
 	// preview is set in one from Previewing.
 	preview *step.Preview
+	// overruled is set in one from Overruling.
+	overruled func(problem string)
 	// probing is set in one whose blocks only find out whether they have work.
 	probing   bool
 	engine    *duckdb.Engine
@@ -175,6 +177,13 @@ func (r *Runner) Replaying(ctx context.Context, record schedule.Record, open lak
 func (r *Runner) Previewing(scratch *lake.Lake, preview *step.Preview) *Runner {
 	again := *r
 	again.Lake, again.preview = scratch, preview
+	return &again
+}
+
+// Overruling returns a runner whose guards and checks let every change through, and tell what they would have refused. It needs no Close.
+func (r *Runner) Overruling(tell func(problem string)) *Runner {
+	again := *r
+	again.overruled = tell
 	return &again
 }
 

@@ -168,6 +168,9 @@ func (s Staged) Verify(ctx context.Context) error {
 	return nil
 }
 
+// QuarantineSuffix follows a table's name in that of its quarantine.
+const QuarantineSuffix = "_quarantine"
+
 // UnfitSchema describes rows that were set aside. The record is the row as a JSON object of texts.
 var UnfitSchema = schema.Schema{
 	{Name: "file", Type: schema.Of(schema.String)},

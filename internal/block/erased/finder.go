@@ -3,6 +3,7 @@ package erased
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/schema"
@@ -18,6 +19,11 @@ const RecordColumn = schema.Reserved + "record"
 
 // Record is the schema of a list of Records.
 var Record = schema.Schema{{Name: RecordColumn, Type: schema.Of(schema.String)}}
+
+// Complete is the condition that no column of a key is NULL.
+func Complete(key schema.Schema) string {
+	return strings.Join(sqltext.Map(key, func(f schema.Field) string { return sqltext.Name(f.Name) + " IS NOT NULL" }), " AND ")
+}
 
 // Finder finds the erased rows among those that an Ingest stores or is given.
 type Finder struct {
@@ -41,6 +47,10 @@ func (f Finder) Key(l List) (schema.Schema, error) {
 		if key[i], ok = f.Columns.Find(name); !ok {
 			return nil, fault.Usage.Errorf("table %s: its erased rows are known by the column %q, which it would no longer have: "+
 				"keep the column, or list that name in its successor's Formerly", f.Table, was.Name)
+		}
+		if was.Type.Kind == schema.String && key[i].Type.Kind != schema.String {
+			return nil, fault.Usage.Errorf("table %s: its erased rows are known by the exact text in the column %q, which a %s would lose: keep it a VARCHAR",
+				f.Table, name, key[i].TypeName())
 		}
 	}
 	return key, err
@@ -98,15 +108,20 @@ func (f Finder) SiftUnfit(ctx context.Context, unfit string) (kept, gone string,
 	if err != nil {
 		return "", "", err
 	}
-	_, byKey, err := f.Sift(ctx, rows)
-	parts := []string{byKey.SQL}
+	parts := []string{sqltext.Where(rows, "FALSE")}
 	for _, l := range f.Lists {
-		if l.Records && err == nil {
-			var found string
-			found, err = l.Find(ctx, f.Workspace, rows, Record)
-			parts = append(parts, found)
+		key := Record
+		if !l.Records {
+			if key, err = f.Key(l); err != nil {
+				return "", "", err
+			}
 		}
+		found, err := l.Find(ctx, f.Workspace, sqltext.Where(rows, Complete(key)), key)
+		if err != nil {
+			return "", "", err
+		}
+		parts = append(parts, found)
 	}
 	records, on := "SELECT "+RecordColumn+" AS record FROM ("+sqltext.UnionAll(parts...)+") AS t", []string{"record"}
-	return sqltext.NotMatching(unfit, records, on), sqltext.Matching(unfit, records, on), err
+	return sqltext.NotMatching(unfit, records, on), sqltext.Matching(unfit, records, on), nil
 }

@@ -19,7 +19,7 @@ import (
 const MaxKeys = 1_000_000
 
 // hashOf is the hash of the list's key, which lies in the columns from of the relation called l. Lakes hold its results,
-// so they never change. A value of another type counts if the list's type holds it exactly.
+// so they never change. A value of another type counts if the list's type holds it exactly, and otherwise has no hash.
 func (l List) hashOf(d engine.Dialect, key, from schema.Schema) string {
 	parts := []string{sqltext.Text(l.Salt)}
 	for i, f := range key {
@@ -34,8 +34,8 @@ func (l List) hashOf(d engine.Dialect, key, from schema.Schema) string {
 			value = "hex(" + value + ")"
 		default:
 		}
-		text := "coalesce(CAST(" + value + " AS VARCHAR), '')"
-		parts = append(parts, "CAST(length("+text+") AS VARCHAR)", "':'", text)
+		parts = append(parts, fmt.Sprintf("CASE WHEN l.%[1]s IS NULL THEN '-' ELSE CAST(length(%[2]s) AS VARCHAR) || ':' || %[2]s END",
+			sqltext.Name(from[i].Name), "CAST("+value+" AS VARCHAR)"))
 	}
 	return "left(sha256(" + strings.Join(parts, " || ") + "), 32)"
 }

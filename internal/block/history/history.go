@@ -62,7 +62,7 @@ func (t task) Spec() step.Spec {
 	}
 	return step.Spec{
 		ID: t.Into.Name, Reads: []string{t.From}, Writes: []pipeline.Table{t.Into}, Goal: t.goal,
-		Erasure: step.Erasure{Mirrors: t.From, Remembered: ended, Dated: []string{validFrom}},
+		Erasure: step.Erasure{Mirrors: t.From, Remembered: ended, Dated: validity.Names()},
 	}
 }
 

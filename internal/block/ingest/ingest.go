@@ -302,6 +302,9 @@ func (r *run) commit(ctx context.Context, l load) error {
 	cause := "the delivery"
 	if l.staged.Rows == 0 && l.staged.UnfitRows == 0 && r.Changes == nil {
 		cause = fmt.Sprintf("the delivery (%s) has no rows and", r.offered.Objects[0].Name)
+		if len(r.erasures.Lists) > 0 {
+			cause = fmt.Sprintf("the delivery (%s) has no rows, or only erased ones, and", r.offered.Objects[0].Name)
+		}
 	}
 	if err := r.out.Check(step.Guard{MaxLoss: r.MaxLoss, MayStayEmpty: r.Changes != nil || r.task.source.Follows, Cause: cause}, l.pending); err != nil {
 		return err

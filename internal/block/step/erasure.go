@@ -24,7 +24,7 @@ type Erasure struct {
 	Lineages func(ctx context.Context, env *Env, of map[string][]plan.Lineage, output *delta.Snapshot) ([]plan.Lineage, error)
 	// Remembered is nil unless the main output keeps rows that its inputs no longer give. It selects those among some of its rows.
 	Remembered func(ctx context.Context, env *Env, rows string, columns schema.Schema) (string, error)
-	// Dated names the columns of that output's key which say when a row held.
+	// Dated names the columns of that output which say when a row held.
 	Dated []string
 	// Scrub, if set, clears a target of what its deleted rows have left behind, as far as it can. It names what it cannot.
 	Scrub func(ctx context.Context, env *Env) (beyond string, err error)

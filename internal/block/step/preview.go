@@ -23,8 +23,12 @@ func (p *Preview) Note(format string, args ...any) {
 // OnCopy reports whether the step works on a scratch copy of the lake, which no later run sees.
 func (e *Env) OnCopy() bool { return e.Replay != nil || e.Preview != nil }
 
-// Refuse returns the error of rows that a guard or a check does not let through, with its remedy. A preview notes it and goes on.
+// Refuse returns the error of rows that a guard or a check does not let through, with its remedy. A preview or an erasure notes it and goes on.
 func (e *Env) Refuse(problem, remedy string) error {
+	if e.Overruled != nil {
+		e.Overruled(problem)
+		return nil
+	}
 	if e.Preview == nil {
 		return fault.Rejected.Errorf("%s, so nothing was changed%s", problem, remedy)
 	}

@@ -139,6 +139,8 @@ type Env struct {
 	Replay *schedule.Record
 	// Probing makes a task that has anything to do fail with ErrHasWork, before it does any of it.
 	Probing bool
+	// Overruled, if set, hears what a guard or a check would have refused.
+	Overruled func(problem string)
 	// Preview is set in a diff.
 	Preview *Preview
 }

@@ -9,124 +9,92 @@ import (
 	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/step"
-	"github.com/atlas/atlas/internal/delta"
-	"github.com/atlas/atlas/internal/sql/plan"
+	"github.com/atlas/atlas/internal/engine"
 	"github.com/atlas/atlas/internal/table"
 )
 
 // Running a block takes the erased rows out of what its inputs give. A History remembers more, and so does a Validate that keeps
 // the last good row. Which of those rows come from an erased one is told by the columns that were copied from it.
 
-// way tells such rows: their columns have the values that some erased row has in its own. Without columns, every row is one.
+// way tells such rows: their columns have the values that some erased row has in its own.
 type way struct {
 	columns, originals []string
 	// byKey is set if those are the erased table's key.
 	byKey bool
+	// condition, if set, takes the place of all that.
+	condition string
 }
 
 // attribute finds the ways of every block that remembers rows.
 func (e *erasure) attribute(ctx context.Context) error {
-	_, snap, err := e.runner.Lake.Latest(ctx, e.Table)
+	for _, b := range e.blocks {
+		built, err := e.built(ctx, b)
+		if b.ways = nil; err == nil && built && b.Erasure.Remembered != nil {
+			err = e.inEnv(ctx, b, func(env *step.Env) error { return e.findWays(ctx, env, b) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findWays goes by the erased table's key, or else by the output's own, as for the history of an aggregate. Anything less is the user's to decide.
+func (e *erasure) findWays(ctx context.Context, env *step.Env, b *block) error {
+	o, err := e.origin(ctx, env.Workspace)
 	if err != nil {
 		return err
 	}
-	key := snap.Schema.Only(e.writers(e.Table)[0].Writes[0].Key...).Names()
-	lineages := map[string][]plan.Lineage{e.Table: {plan.Origin(snap.Schema.Names())}}
-	for range e.passes {
-		for _, b := range e.blocks {
-			built, err := e.built(ctx, b)
-			if err == nil && built && e.leadsToMemory(b) {
-				err = e.inEnv(ctx, b, func(env *step.Env) error { return e.follow(ctx, env, b, lineages, key) })
-			}
-			if err != nil {
+	t, err := e.open(ctx, env.Workspace, b.ID)
+	if t.snap == nil {
+		return err
+	}
+	own := t.snap.Schema.Only(table.Key(t.snap)...).Without(b.Erasure.Dated...).Names()
+	// Rows of an earlier definition may have values from the erased table, and lack what tells whose they are.
+	var telling []string
+	suspect := slices.Clone(b.lost)
+	for _, l := range b.lineages {
+		w := way{originals: o.key.Names()}
+		switch w.columns, w.byKey = l.CopiesOf(w.originals); {
+		case w.byKey:
+			suspect = appendNew(suspect, slices.Sorted(maps.Keys(l.Derived))...)
+		case slices.Contains(e.KeepPast, b.ID) || !schema.Within(own, slices.Collect(maps.Keys(l.Copies))):
+			if err := e.decide(b, o, "TRUE"); err != nil {
 				return err
 			}
+			continue
+		default:
+			w = way{columns: own, originals: sqltext.Map(own, func(column string) string { return l.Copies[column] })}
+			e.receipt.table(b.ID).AttributedBy = own
 		}
+		b.ways, telling = append(b.ways, w), appendNew(telling, w.columns...)
+	}
+	untold := allNull(telling) + " AND NOT (" + allNull(suspect) + ")"
+	rows, err := t.Rows(ctx, t.snap)
+	if err == nil {
+		rows, err = b.Erasure.Remembered(ctx, env, sqltext.Where(owned(rows, b.Writes[0]), untold), t.snap.Schema)
+	}
+	if err != nil {
+		return err
+	}
+	if n, err := engine.Count(ctx, env.Session, rows); n == 0 {
+		return err
+	}
+	return e.decide(b, o, untold)
+}
+
+// decide does what the user has said of the remembered rows that meet a condition, and cannot be attributed.
+func (e *erasure) decide(b *block, o origin, condition string) error {
+	switch {
+	case slices.Contains(e.KeepPast, b.ID):
+		e.receipt.table(b.ID).PastKept = true
+	case slices.Contains(e.DropPast, b.ID):
+		b.ways = append(b.ways, way{condition: condition})
+	default:
+		return fault.Usage.Errorf("table %[1]s remembers past rows that may have values from %[2]s, and lack its key (%[3]s), so those of the erased keys cannot be told: "+
+			"remove all such rows with --drop-past %[1]s, or if they hold nothing personal, say so with --keep-past %[1]s", b.ID, e.Table, sqltext.List(o.key.Names()))
 	}
 	return nil
-}
-
-// leadsToMemory reports whether a block, or one that follows it, remembers rows.
-func (e *erasure) leadsToMemory(b *block) bool {
-	for reached, i := []*block{b}, 0; i < len(reached); i++ {
-		if reached[i].Erasure.Remembered != nil {
-			return true
-		}
-		for _, next := range e.blocks {
-			if !slices.Contains(reached, next) && slices.ContainsFunc(next.Reads, func(name string) bool { return slices.Contains(reached[i].node.Writes, name) }) {
-				reached = append(reached, next)
-			}
-		}
-	}
-	return false
-}
-
-// follow adds the lineages of a block's outputs.
-func (e *erasure) follow(ctx context.Context, env *step.Env, b *block, lineages map[string][]plan.Lineage, key []string) error {
-	for i, decl := range b.Writes {
-		_, snap, err := env.Lake.Latest(ctx, decl.Name)
-		if err != nil {
-			return err
-		}
-		if snap == nil || decl.Name == e.Table {
-			continue
-		}
-		var found []plan.Lineage
-		switch names := snap.Schema.Names(); {
-		case b.Erasure.Ingests:
-			found = []plan.Lineage{plan.Opaque(names)}
-		case b.Erasure.Mirrors != "":
-			found = sqltext.Map(lineages[b.Erasure.Mirrors], func(l plan.Lineage) plan.Lineage { return l.Select(names, names) })
-		case b.Erasure.Lineages != nil:
-			found, err = b.Erasure.Lineages(ctx, env, lineages, snap)
-		default:
-			found = step.ByName(env, lineages, snap, nil)
-		}
-		if found = plan.DistinctLineages(found); err == nil && i == 0 && b.Erasure.Remembered != nil {
-			b.ways, err = e.waysOf(b, snap, found, key)
-		}
-		if err != nil {
-			return err
-		}
-		lineages[decl.Name] = plan.DistinctLineages(append(lineages[decl.Name], found...))
-	}
-	return nil
-}
-
-// waysOf goes by the erased table's key, or else by the output's own, as for the history of an aggregate. Anything less is the user's to decide.
-func (e *erasure) waysOf(b *block, snap *delta.Snapshot, lineages []plan.Lineage, key []string) (ways []way, _ error) {
-	var own []string
-	if in := table.Key(snap); in != nil {
-		own = snap.Schema.Only(in...).Without(b.Erasure.Dated...).Names()
-	}
-	for _, l := range lineages {
-		w := way{originals: key, byKey: true}
-		copied := slices.Sorted(maps.Keys(l.Copies))
-		for _, name := range key {
-			if at := slices.IndexFunc(copied, func(column string) bool { return l.Copies[column] == name }); at >= 0 {
-				w.columns = append(w.columns, copied[at])
-			}
-		}
-		switch {
-		case len(w.columns) == len(key):
-		case slices.Contains(e.KeepPast, b.ID):
-			e.receipt.table(b.ID).PastKept = true
-			continue
-		case schema.Within(own, copied):
-			w = way{columns: own}
-		case slices.Contains(e.DropPast, b.ID):
-			w = way{columns: copied}
-		default:
-			return nil, fault.Usage.Errorf("table %[1]s remembers past rows with values from %[2]s, and without its key (%[3]s), so those of the erased keys cannot be told: "+
-				"remove all that may be theirs with --drop-past %[1]s, or if they hold nothing personal, say so with --keep-past %[1]s", b.ID, e.Table, sqltext.List(key))
-		}
-		if !w.byKey {
-			w.originals = sqltext.Map(w.columns, func(column string) string { return l.Copies[column] })
-			e.receipt.table(b.ID).AttributedBy = appendNew(e.receipt.table(b.ID).AttributedBy, w.columns...)
-		}
-		ways = append(ways, w)
-	}
-	return ways, nil
 }
 
 // attributed selects those of a table's rows that come from an erased one in some way. A row may come more than once.
@@ -139,8 +107,8 @@ func (e *erasure) attributed(ctx context.Context, o origin, ways []way, rows str
 		}
 		var found []string
 		switch {
-		case len(from) == 0:
-			return rows, nil
+		case w.condition != "":
+			found = []string{sqltext.Where(rows, w.condition)}
 		case w.byKey:
 			found, err = byHashes(ctx, o, w, rows, from)
 		default:

@@ -16,8 +16,9 @@ import (
 // Request says what to erase.
 type Request struct {
 	Table string
-	// Where selects the keys. It may be empty if an erasure is unfinished.
+	// Where selects the keys, or Key gives one as COLUMN=VALUE for each column. Both may be empty if an erasure is unfinished.
 	Where  string
+	Key    []string
 	DryRun bool
 	// KeepPast and DropPast name tables that remember past rows, and say what becomes of those that cannot be attributed by the key.
 	KeepPast, DropPast []string
@@ -37,7 +38,7 @@ type erasure struct {
 
 // Erase erases, or in a dry run says what it would. After a failure, calling it again completes the work.
 func Erase(ctx context.Context, r *run.Runner, request Request) (Receipt, error) {
-	s, err := scopeOf(r, request.Table)
+	s, err := scopeOf(ctx, r, request.Table)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -61,13 +62,14 @@ func (e *erasure) begin(ctx context.Context) (bool, error) {
 	if e.register, err = erased.Open(ctx, e.runner.Lake, e.Table); err != nil {
 		return false, err
 	}
-	if e.receipt.Resumed = e.register.Unfinished != nil; e.Where == "" && !e.receipt.Resumed {
+	if e.receipt.Resumed = e.register.Unfinished != nil; e.Where == "" && len(e.Key) == 0 && !e.receipt.Resumed {
 		return false, fault.Usage.Errorf("table %s has no unfinished erasure: say which rows to erase with --where", e.Table)
 	}
-	if e.Where != "" {
-		if err := e.choose(ctx); err != nil {
-			return false, err
-		}
+	if err := e.trace(ctx); err != nil {
+		return false, err
+	}
+	if err := e.choose(ctx); err != nil {
+		return false, err
 	}
 	if e.receipt.Keys+e.receipt.Records == 0 && !e.receipt.Resumed {
 		return false, nil
@@ -95,12 +97,17 @@ func (e *erasure) perform(ctx context.Context) error {
 		return err
 	}
 	if !e.receipt.Resumed {
-		caughtUp, err := e.catchUp(ctx)
-		if err == nil {
-			err = e.attribute(ctx)
+		// A second try tells a fault that passes from rows that cannot, which may be the very ones to erase.
+		caughtUp := e.catchUp(ctx)
+		if !caughtUp {
+			caughtUp = e.catchUp(ctx)
 		}
-		if err != nil {
-			return fmt.Errorf("nothing was erased, because the derived tables cannot be brought up to date: %w", err)
+		// The tables may have other columns now.
+		if err := e.trace(ctx); err != nil {
+			return err
+		}
+		if err := e.attribute(ctx); err != nil {
+			return err
 		}
 		e.register.Unfinished = &erased.Unfinished{Since: e.began.UTC(), CaughtUp: caughtUp}
 	}
@@ -109,35 +116,27 @@ func (e *erasure) perform(ctx context.Context) error {
 	}
 	for _, stage := range []func(context.Context) error{e.propagate, e.purge, e.listBeyond, e.end} {
 		if err := stage(ctx); err != nil {
-			return fmt.Errorf("%w; the erasure is unfinished: complete it with erase %s", err, e.Table)
+			return fmt.Errorf("%w; the erasure is unfinished: mend that, and repeat the command", err)
 		}
 	}
 	return nil
 }
 
-// catchUp applies the pending changes under their guards, and reports whether none was refused.
-func (e *erasure) catchUp(ctx context.Context) (bool, error) {
-	for _, b := range e.blocks {
-		if err := e.run(ctx, b, e.Options); fault.Of(err) == fault.Rejected {
-			// It may be the very rows to erase that stand in the way.
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-	return true, nil
+// catchUp applies the pending changes under their guards, and reports whether all went in.
+func (e *erasure) catchUp(ctx context.Context) bool {
+	return !slices.ContainsFunc(e.blocks, func(b *block) bool { return e.run(ctx, e.runner, b) != nil })
 }
 
 // propagate takes the rows out of each table's present files, and seals the table before its readers run.
 // Their positions then name a version that outlives the purge.
 func (e *erasure) propagate(ctx context.Context) error {
-	o := e.Options
+	runner := e.runner
 	if e.register.Unfinished.CaughtUp {
-		o.AllowShrink = slices.Concat(o.AllowShrink, e.tables)
+		runner = runner.Overruling(func(problem string) { e.receipt.Overruled = appendNew(e.receipt.Overruled, problem) })
 	}
 	for range e.passes {
 		for _, b := range e.blocks {
-			if err := e.run(ctx, b, o); err != nil {
+			if err := e.run(ctx, runner, b); err != nil {
 				return err
 			}
 			if err := e.clearOutputs(ctx, b); err != nil {
@@ -149,11 +148,11 @@ func (e *erasure) propagate(ctx context.Context) error {
 }
 
 // run brings a derived block up to date, unless it has never run.
-func (e *erasure) run(ctx context.Context, b *block, o schedule.Options) error {
+func (e *erasure) run(ctx context.Context, r *run.Runner, b *block) error {
 	if built, err := e.built(ctx, b); b.Erasure.Ingests || !built || err != nil {
 		return err
 	}
-	if _, err := e.runner.Block(ctx, b.pipeline, schedule.Request{Block: b.ID, Options: o}); err != nil {
+	if _, err := r.Block(ctx, b.pipeline, schedule.Request{Block: b.ID, Options: e.Options}); err != nil {
 		return fault.Of(err).Errorf("block %s: %s", b.ID, e.runner.Redact(err.Error()))
 	}
 	return nil

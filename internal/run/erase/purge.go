@@ -3,6 +3,7 @@ package erase
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/atlas/atlas/internal/base/parallel"
@@ -53,6 +54,9 @@ func (e *erasure) purgeTable(ctx context.Context, name string) error {
 			return cmp.Or(err, e.purgeUncreated(ctx, name))
 		}
 		done := e.receipt.table(name)
+		if done.FirstVersion == 0 {
+			return fmt.Errorf("table %s was created during the erasure", name)
+		}
 		purged, err := t.Log.Purge(ctx, done.FirstVersion)
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/atlas/atlas/internal/base/fault"
 	"github.com/atlas/atlas/internal/base/location"
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/position"
@@ -21,14 +22,18 @@ type Receipt struct {
 	DryRun bool   `json:"dry_run"`
 	// Resumed is set if an earlier erasure was unfinished. The counts leave out what that had done.
 	Resumed bool `json:"resumed"`
-	// Keys counts those that the predicate selected, and Records the unfit rows that it selected and whose key cannot be read.
+	// Keys counts those that the predicate selected, PastKeys those of them that no present row made it select,
+	// and Records the unfit rows that it selected and whose key cannot be read.
 	Keys     int64     `json:"keys"`
+	PastKeys int64     `json:"keys_by_past_rows"`
 	Records  int64     `json:"keyless_records"`
 	Tables   []*Table  `json:"tables"`
 	Replicas []Replica `json:"replicas"`
 	// Reports counts the files of reports that were deleted, and Runs the records that lost their messages.
 	Reports int `json:"report_files_deleted"`
 	Runs    int `json:"run_records_blanked"`
+	// Overruled says what guards and checks would have refused of the derived tables' changes.
+	Overruled []string `json:"overruled,omitempty"`
 	// Beyond names, a phrase each, where the rows may still be.
 	Beyond []string `json:"beyond_reach"`
 
@@ -92,7 +97,7 @@ func (e *erasure) listBeyond(ctx context.Context) error {
 		case t.PastKept:
 			r.beyond(fmt.Sprintf("the past rows of %s, which --keep-past spared", t.Name))
 		case t.AttributedBy != nil:
-			r.beyond(fmt.Sprintf("the past rows of %s under a value of %s that the erased rows had only before a vacuum", t.Name, sqltext.List(t.AttributedBy)))
+			r.beyond(fmt.Sprintf("the past rows of %s under a value of %s that the erased rows had only before a vacuum or an earlier erasure", t.Name, sqltext.List(t.AttributedBy)))
 		}
 		if len(t.foreign) > 0 {
 			r.beyond(fmt.Sprintf("%s in the folder of %s that no Delta writer put there, such as %s", english.Plural(len(t.foreign), "file", ""), t.Name, t.foreign[0]))
@@ -125,20 +130,33 @@ func (e *erasure) listBeyond(ctx context.Context) error {
 	return err
 }
 
-// otherReaders lists the other tables of the lake whose positions name one of the erasure's.
-func (e *erasure) otherReaders(ctx context.Context) (readers []string, _ error) {
+// otherReaders lists the other tables of the lake whose positions lead back to one of the erasure's.
+func (e *erasure) otherReaders(ctx context.Context) ([]string, error) {
 	names, err := e.runner.Lake.TableNames(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return slices.Contains(e.tables, name) }) {
+	renames, err := e.runner.Lake.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	txns := map[string]map[string]int64{}
+	for _, name := range names {
 		_, snap, err := e.runner.Lake.Latest(ctx, name)
-		if err != nil && !errors.Is(err, delta.ErrUnsupported) && !errors.Is(err, delta.ErrCorrupt) {
+		if err != nil && !errors.Is(err, delta.ErrUnsupported) && !errors.Is(err, delta.ErrCorrupt) && fault.Of(err) != fault.Usage {
 			return nil, err
 		}
-		if snap != nil && slices.ContainsFunc(e.tables, func(input string) bool { return position.EverRead(snap.Txns, input) }) {
-			readers = append(readers, name)
+		if snap != nil {
+			txns[name] = snap.Txns
 		}
 	}
-	return readers, nil
+	reached := slices.Clone(e.tables)
+	for i := 0; i < len(reached); i++ {
+		for _, name := range names {
+			if slices.ContainsFunc(append(renames.Past(reached[i]), reached[i]), func(input string) bool { return position.EverRead(txns[name], input) }) {
+				reached = appendNew(reached, name)
+			}
+		}
+	}
+	return reached[len(e.tables):], nil
 }

@@ -6,13 +6,17 @@ import (
 	"strings"
 
 	"github.com/atlas/atlas/internal/base/fault"
+	"github.com/atlas/atlas/internal/base/schema"
 	"github.com/atlas/atlas/internal/block/position"
 	"github.com/atlas/atlas/internal/block/step"
 	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/run/operate"
+	"github.com/atlas/atlas/internal/source"
+	"github.com/atlas/atlas/internal/sql/plan"
 	"github.com/atlas/atlas/internal/table"
+	"github.com/atlas/atlas/pipeline"
 )
 
 // block is a block of one of the binary's pipelines.
@@ -20,8 +24,11 @@ type block struct {
 	step.Spec
 	pipeline *run.Pipeline
 	node     schedule.Node
-	// ways tell which of its remembered rows come from the erased ones.
-	ways []way
+	// Of a block that remembers rows, lineages say how the erased table reaches them, lost names the columns
+	// that its input no longer has, and ways tell which rows come from the erased ones.
+	lineages []plan.Lineage
+	lost     []string
+	ways     []way
 }
 
 // scope is the part of the graph that the rows of a table reach.
@@ -35,7 +42,7 @@ type scope struct {
 	passes int
 }
 
-func scopeOf(r *run.Runner, name string) (*scope, error) {
+func scopeOf(ctx context.Context, r *run.Runner, name string) (*scope, error) {
 	if err := lake.CheckTableName(name); err != nil {
 		return nil, err
 	}
@@ -47,6 +54,9 @@ func scopeOf(r *run.Runner, name string) (*scope, error) {
 	}
 	if !s.erasable(name) {
 		return nil, s.refuse(name)
+	}
+	if err := s.adoptQuarantine(ctx, r.Lake, name); err != nil {
+		return nil, err
 	}
 	reached := func(b *block) bool {
 		return b.ID == name || slices.ContainsFunc(b.Reads, func(input string) bool { return slices.Contains(s.tables, input) })
@@ -66,6 +76,19 @@ func scopeOf(r *run.Runner, name string) (*scope, error) {
 		}
 	}
 	return s, nil
+}
+
+// adoptQuarantine counts as an Ingest's the quarantine that it had once.
+func (s *scope) adoptQuarantine(ctx context.Context, l *lake.Lake, name string) error {
+	b, former := s.writers(name)[0], name+source.QuarantineSuffix
+	if len(b.Writes) > 1 || len(s.writers(former)) > 0 || lake.CheckTableName(former) != nil {
+		return nil
+	}
+	_, snap, err := l.Latest(ctx, former)
+	if snap != nil && snap.Schema.Equal(source.UnfitSchema) {
+		b.Writes, b.node.Writes = append(slices.Clip(b.Writes), pipeline.Table{Name: former}), append(slices.Clip(b.node.Writes), former)
+	}
+	return err
 }
 
 func appendNew(list []string, items ...string) []string {
@@ -128,6 +151,11 @@ func (e *erasure) check(ctx context.Context) error {
 	if _, err := e.runner.Latest(ctx, e.Table); err != nil {
 		return err
 	}
+	for _, b := range e.blocks {
+		if _, err := e.built(ctx, b); err != nil {
+			return err
+		}
+	}
 	for _, name := range e.tables {
 		log, snap, err := e.runner.Lake.Latest(ctx, name)
 		if err == nil {
@@ -144,19 +172,23 @@ func (e *erasure) check(ctx context.Context) error {
 	return nil
 }
 
-// built reports whether a block's inputs exist, and one of its outputs if it has any.
+// built reports whether a block has run before. It refuses one that has, and could not now.
 func (e *erasure) built(ctx context.Context, b *block) (bool, error) {
-	outputs := 0
-	for i, name := range slices.Concat(b.Reads, b.node.Writes) {
-		_, snap, err := e.runner.Lake.Latest(ctx, name)
-		if err != nil || snap == nil && i < len(b.Reads) {
+	var missing []string
+	for _, name := range slices.Concat(b.node.Writes, b.Reads) {
+		if _, snap, err := e.runner.Lake.Latest(ctx, name); err != nil {
 			return false, err
-		}
-		if snap != nil && i >= len(b.Reads) {
-			outputs++
+		} else if snap == nil {
+			missing = append(missing, name)
 		}
 	}
-	return outputs > 0 || len(b.Writes) == 0, nil
+	if len(b.Writes) > 0 && schema.Within(b.node.Writes, missing) {
+		return false, nil
+	}
+	if at := slices.IndexFunc(b.Reads, func(name string) bool { return slices.Contains(missing, name) }); at >= 0 {
+		return false, fault.Usage.Errorf("block %s reads %s, which does not exist yet: run the pipelines first", b.ID, b.Reads[at])
+	}
+	return true, nil
 }
 
 // inEnv calls work in a block's environment on the embedded engine, with its inputs at their latest versions and without its source.

@@ -44,6 +44,19 @@ func (l Lineage) Select(from, to []string) Lineage {
 	return selected
 }
 
+// CopiesOf returns a column that equals each of the origin's, and reports whether all have one.
+func (l Lineage) CopiesOf(originals []string) (columns []string, _ bool) {
+	copied := slices.Sorted(maps.Keys(l.Copies))
+	for _, name := range originals {
+		at := slices.IndexFunc(copied, func(column string) bool { return l.Copies[column] == name })
+		if at < 0 {
+			return nil, false
+		}
+		columns = append(columns, copied[at])
+	}
+	return columns, true
+}
+
 func (l Lineage) assign(name string, other Lineage, source string) {
 	if other.Derived[source] {
 		l.Derived[name] = true
