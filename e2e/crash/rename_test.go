@@ -274,3 +274,19 @@ func TestRenamingAndDroppingInALakeWithCheckpoints(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, w.Files("tables/gold/regions/"))
 }
+
+func TestATableCanMoveIntoALayerOfItsName(t *testing.T) {
+	t.Parallel()
+	orders := func(into pipeline.Table) pipeline.Pipeline { return query("orders", "SELECT 1 AS id", into) }
+	w := newWorld(t, orders(named("sales")))
+	w.Run()
+	w.use(orders(named("sales.orders", "sales")), query("items", "SELECT 2 AS id", named("sales.items"))).Run()
+	w.with(func(ctx context.Context, r *run.Runner) error {
+		names, err := r.Lake.TableNames(ctx)
+		require.Equal(t, []string{"sales.items", "sales.orders"}, names)
+		return err
+	})
+	branch := w.fork()
+	branch.URI = filepath.Join(t.TempDir(), "branch")
+	requireNothingRecomputed(t, branch.Must(schedule.Options{Base: w.URI}).Runs)
+}

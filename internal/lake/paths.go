@@ -88,8 +88,8 @@ func (l *Lake) TableNames(ctx context.Context) ([]string, error) {
 	}
 	found, err := parallel.Map(ctx, parallel.Requests, tops, func(ctx context.Context, top string) ([]string, error) {
 		inside, err := l.foldersIn(ctx, tablesDir+top+"/")
-		if slices.Contains(inside, "_delta_log") {
-			return []string{top}, err
+		if err == nil && slices.Contains(inside, "_delta_log") {
+			return l.withNested(ctx, top, inside)
 		}
 		return sqltext.Map(inside, func(name string) string { return top + "." + name }), err
 	})
@@ -104,4 +104,21 @@ func (l *Lake) TableNames(ctx context.Context) ([]string, error) {
 	names = slices.AppendSeq(sqltext.Map(names, known.At), maps.Keys(l.external))
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return CheckTableName(name) != nil || known.Dropping(name) }), err
+}
+
+// withNested lists a table, and those among its folders that are tables of a layer of the same name.
+func (l *Lake) withNested(ctx context.Context, top string, inside []string) ([]string, error) {
+	names := []string{top}
+	for _, folder := range inside {
+		if name := top + "." + folder; storedName.MatchString(name) {
+			within, err := l.foldersIn(ctx, TablePath(name)+"/")
+			if err != nil {
+				return nil, err
+			}
+			if slices.Contains(within, "_delta_log") {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
 }
