@@ -111,7 +111,7 @@ func (l *Lake) settle(ctx context.Context, base *Lake, tables map[string]Pin, ve
 // copyNames gives a new branch the names by which its pins go.
 func (l *Lake) copyNames(ctx context.Context, base *Lake) error {
 	names, err := base.Names(ctx)
-	if err != nil || len(names.Tables) == 0 {
+	if err != nil || len(names.Tables)+len(names.Inherited) == 0 {
 		return err
 	}
 	return Overwrite(ctx, l.root(), namesFile, names)

@@ -187,14 +187,10 @@ func (l *Lake) Drop(ctx context.Context, name string, parts []Part) error {
 	if err := l.removeEmpty(ctx, TablePath(t.Stored)); err != nil {
 		return err
 	}
-	erasures, err := l.Store.List(ctx, store.Range{Prefix: erasuresDir + t.Stored + "/"})
-	if err != nil {
+	if err := l.leaveErasures(ctx, names, name); err != nil {
 		return err
 	}
-	if delete(names.Tables, name); len(erasures) > 0 && t.Stored != name {
-		// A later table of the name must find them.
-		names.Tables[name] = naming{Stored: t.Stored}
-	}
+	delete(names.Tables, name)
 	_, err = Save(ctx, l.root(), namesFile, names, generation)
 	return err
 }

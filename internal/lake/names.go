@@ -21,6 +21,8 @@ type Names struct {
 	Format int `json:"format"`
 	// Tables goes by their present names.
 	Tables map[string]naming `json:"tables"`
+	// Inherited has, by a name, the stored names of dropped tables whose erased keys stay out of the table of that name.
+	Inherited map[string][]string `json:"inherited,omitempty"`
 }
 
 // naming is a table's entry in Names.
@@ -34,9 +36,26 @@ type naming struct {
 }
 
 func (n Names) clone() Names {
-	tables := map[string]naming{}
-	maps.Copy(tables, n.Tables)
-	return Names{Format: Format, Tables: tables}
+	c := Names{Format: Format, Tables: map[string]naming{}, Inherited: map[string][]string{}}
+	maps.Copy(c.Tables, n.Tables)
+	maps.Copy(c.Inherited, n.Inherited)
+	return c
+}
+
+func (n Names) inherit(name string, stored ...string) {
+	if len(stored) > 0 {
+		n.Inherited[name] = without(slices.Concat(n.Inherited[name], stored))
+	}
+}
+
+// taken reports whether a new table must keep off a stored name.
+func (n Names) taken(stored string) bool {
+	for _, inherited := range n.Inherited {
+		if slices.Contains(inherited, stored) {
+			return true
+		}
+	}
+	return n.holder(stored) != ""
 }
 
 // Current returns the present name of the table that a name means.
@@ -49,13 +68,13 @@ func (n Names) Current(name string) string {
 	return name
 }
 
-// Stored returns the name under which a table's files lie. If a renamed table has those, it ends in "-2" or the like, as no table's name can.
+// Stored returns the name under which a table's files lie. If its own is taken, that ends in "-2" or the like, as no table's name can.
 func (n Names) Stored(name string) string {
 	if t, ok := n.Tables[n.Current(name)]; ok {
 		return t.Stored
 	}
 	stored := name
-	for i := 2; n.holder(stored) != ""; i++ {
+	for i := 2; n.taken(stored); i++ {
 		stored = fmt.Sprintf("%s-%d", name, i)
 	}
 	return stored
@@ -143,6 +162,11 @@ func (l *Lake) readNames(ctx context.Context) (namesView, error) {
 	for name, t := range found.Tables {
 		if CheckTableName(name) != nil || !storedName.MatchString(t.Stored) {
 			return namesView{}, fmt.Errorf("%s is damaged: it puts %q at %q; put it back from a backup", store.URIOf(l.Store, namesFile), name, t.Stored)
+		}
+	}
+	for name, inherited := range found.Inherited {
+		if slices.ContainsFunc(inherited, func(stored string) bool { return !storedName.MatchString(stored) }) {
+			return namesView{}, fmt.Errorf("%s is damaged: %q inherits from %q; put it back from a backup", store.URIOf(l.Store, namesFile), name, inherited)
 		}
 	}
 	view := namesView{found: found, generation: generation, Names: found.clone(), problems: map[string]error{}}

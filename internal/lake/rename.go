@@ -83,6 +83,9 @@ func (l *Lake) applyOne(ctx context.Context, n Names, name string) error {
 	}
 	t = n.Tables[from]
 	t.Stored = n.Stored(from)
+	if err := l.gatherErasures(ctx, n, name, t.Stored, slices.Concat(added, []string{from, name})); err != nil {
+		return err
+	}
 	// A name that another entry has, without a table, must not come to mean two.
 	added = slices.DeleteFunc(added, func(former string) bool {
 		_, listed := n.Tables[n.Current(former)]
