@@ -128,7 +128,7 @@ func (l *Lake) origin(ctx context.Context, n Names, name string, formerly []stri
 	switch {
 	case len(found) > 1:
 		return "", fault.Usage.Errorf("table %s: the lake has both %s and %s, and a rename joins no tables: "+
-			"take Formerly off, and put it back after \"table drop\" has removed the one that is not wanted", name, found[0], found[1])
+			"call it by the name of the one to keep, without Formerly, remove the other with \"table drop\", and then rename it", name, found[0], found[1])
 	case len(found) == 1 && l.external[name] == "":
 		return found[0], nil
 	case len(found) == 1:
