@@ -281,3 +281,21 @@ func TestReplayRefusesBadArguments(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestAKeptReplayKnowsOfARename(t *testing.T) {
+	t.Parallel()
+	declare := func(name string, formerly ...string) []pipeline.Block {
+		return []pipeline.Block{
+			blocks.Ingest{From: source.CSV{Path: "rows.csv"}, Into: pipeline.Table{Name: name, Formerly: formerly}},
+			blocks.Transform{SQL: "SELECT id FROM " + name, Into: pipeline.Table{Name: "ids"}},
+		}
+	}
+	l := harness.Of(t, declare("a")...)
+	deliver(l, schedule.Options{}, "1,1")
+	l.Use(declare("b", "a")...)
+	id, keep := deliver(l, schedule.Options{}, "1,1"), t.TempDir()
+	replayed(t, l, id, preview.Options{Keep: keep}, preview.Matches, preview.Matches)
+	kept := keptAt(l, keep)
+	kept.Use(declare("b")...)
+	require.Equal(t, "unchanged", kept.Run().Block("ids").Strategy)
+}

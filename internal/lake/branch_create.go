@@ -54,7 +54,7 @@ func (l *Lake) BranchFrom(ctx context.Context, uri string, versionsRead Versions
 	if tables, err = l.settle(ctx, base, tables, versionsRead); err != nil {
 		return err
 	}
-	if err := l.copyNames(ctx, base); err != nil {
+	if err := l.CopyNames(ctx, base); err != nil {
 		return err
 	}
 	_, err = Save(ctx, folder, branchFile, Branch{Format: Format, Base: base.URI(), Created: time.Now().UTC(), Tables: tables}, generation)
@@ -108,9 +108,9 @@ func (l *Lake) settle(ctx context.Context, base *Lake, tables map[string]Pin, ve
 	return nil, fault.Busy.Errorf("the tables of %s keep changing: branch once its runs have ended", base.URI())
 }
 
-// copyNames gives a new branch the names by which its pins go.
-func (l *Lake) copyNames(ctx context.Context, base *Lake) error {
-	names, err := base.Names(ctx)
+// CopyNames gives a new lake the names of the one whose tables it pins or copies.
+func (l *Lake) CopyNames(ctx context.Context, from *Lake) error {
+	names, err := from.Names(ctx)
 	if err != nil || len(names.Tables)+len(names.Inherited) == 0 {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/atlas/atlas/internal/protocol/schedule"
 	"github.com/atlas/atlas/internal/run"
 	"github.com/atlas/atlas/internal/store"
+	"github.com/atlas/atlas/internal/store/backend"
 	"github.com/atlas/atlas/pipeline"
 )
 
@@ -161,7 +162,7 @@ func (p *replayer) keep(ctx context.Context, dir string, result *Result) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.tables))) {
 		log, err := p.scratch.Lake.Table(ctx, name)
 		if err == nil {
-			err = p.past.keepTable(ctx, log.Store(), filepath.Join(dir, lake.TablePath(name)))
+			err = p.past.keepTable(ctx, log.Store(), filepath.Join(dir, lake.TablePath(p.scratch.Lake.StoredName(name))))
 		}
 		switch {
 		case errors.Is(err, delta.ErrNoTable):
@@ -173,6 +174,13 @@ func (p *replayer) keep(ctx context.Context, dir string, result *Result) error {
 	}
 	folder := p.scratch.Lake.Folder(p.pipeline.Name)
 	if err := p.past.keepUsed(ctx, folder.Store, filepath.Join(dir, folder.Path)); err != nil {
+		return fmt.Errorf("--keep: %w", err)
+	}
+	kept, err := lake.Open(ctx, dir, backend.Open, nil)
+	if err == nil {
+		err = kept.CopyNames(ctx, p.Lake)
+	}
+	if err != nil {
 		return fmt.Errorf("--keep: %w", err)
 	}
 	result.Kept = dir
