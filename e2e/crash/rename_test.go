@@ -183,8 +183,9 @@ func TestOtherProgramsAfterARenameInABucket(t *testing.T) {
 	require.Empty(t, w.Files("tables/a/"))
 	require.Equal(t, []string{"9"}, w.Rows("a"))
 	w.with(func(ctx context.Context, r *run.Runner) error {
-		folder, err := r.Lake.Erasures(ctx, "b")
-		require.Contains(t, w.Files(folder.Path+"/"), "keys.json")
+		folders, err := r.Lake.InheritedErasures(ctx, "b")
+		require.Len(t, folders, 1)
+		require.Contains(t, w.Files(folders[0].Path+"/"), "keys.json")
 		return err
 	})
 }
@@ -273,4 +274,20 @@ func TestRenamingAndDroppingInALakeWithCheckpoints(t *testing.T) {
 	_, err = w.drop("gold.regions", operate.DropOptions{Remove: true, Retired: []string{"east", "west"}})
 	require.NoError(t, err)
 	require.Empty(t, w.Files("tables/gold/regions/"))
+}
+
+func TestATableCanMoveIntoALayerOfItsName(t *testing.T) {
+	t.Parallel()
+	orders := func(into pipeline.Table) pipeline.Pipeline { return query("orders", "SELECT 1 AS id", into) }
+	w := newWorld(t, orders(named("sales")))
+	w.Run()
+	w.use(orders(named("sales.orders", "sales")), query("items", "SELECT 2 AS id", named("sales.items"))).Run()
+	w.with(func(ctx context.Context, r *run.Runner) error {
+		names, err := r.Lake.TableNames(ctx)
+		require.Equal(t, []string{"sales.items", "sales.orders"}, names)
+		return err
+	})
+	branch := w.fork()
+	branch.URI = filepath.Join(t.TempDir(), "branch")
+	requireNothingRecomputed(t, branch.Must(schedule.Options{Base: w.URI}).Runs)
 }

@@ -83,6 +83,9 @@ func (l *Lake) applyOne(ctx context.Context, n Names, name string) error {
 	}
 	t = n.Tables[from]
 	t.Stored = n.Stored(from)
+	if err := l.gatherErasures(ctx, n, name, t.Stored, slices.Concat(added, []string{from, name})); err != nil {
+		return err
+	}
 	// A name that another entry has, without a table, must not come to mean two.
 	added = slices.DeleteFunc(added, func(former string) bool {
 		_, listed := n.Tables[n.Current(former)]
@@ -125,7 +128,7 @@ func (l *Lake) origin(ctx context.Context, n Names, name string, formerly []stri
 	switch {
 	case len(found) > 1:
 		return "", fault.Usage.Errorf("table %s: the lake has both %s and %s, and a rename joins no tables: "+
-			"take Formerly off, and put it back after \"table drop\" has removed the one that is not wanted", name, found[0], found[1])
+			"call it by the name of the one to keep, without Formerly, remove the other with \"table drop\", and then rename it", name, found[0], found[1])
 	case len(found) == 1 && l.external[name] == "":
 		return found[0], nil
 	case len(found) == 1:
