@@ -7,9 +7,6 @@ import (
 	"github.com/atlas/atlas/internal/store"
 )
 
-// ErasedKeysFile is the register within a folder of erasures.
-const ErasedKeysFile = "keys.json"
-
 // Erasures returns the folder of what a table's erasures must remember. It belongs to no pipeline, follows a rename and outlasts a drop.
 func (l *Lake) Erasures(ctx context.Context, table string) (Folder, error) {
 	names, err := l.Names(ctx)
@@ -20,10 +17,10 @@ func (l *Lake) erasuresAt(stored string) Folder {
 	return Folder{Path: erasuresDir + stored, Store: store.Sub(l.Store, erasuresDir+stored)}
 }
 
-// InheritedErasures returns the folders whose keys stay out of a table besides its Erasures in each of the Origins:
-// those of dropped tables that had one of its names, and a base's where the base calls the table otherwise.
-func (l *Lake) InheritedErasures(ctx context.Context, table string) (folders []Folder, _ error) {
-	origins, err := l.Origins(ctx)
+// AllErasures returns the folders whose keys stay out of a table: first its own, then those of dropped tables
+// that had one of its names, and those of a branch's bases, whatever they call it.
+func (l *Lake) AllErasures(ctx context.Context, table string) (folders []Folder, _ error) {
+	origins, err := l.origins(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +32,7 @@ func (l *Lake) InheritedErasures(ctx context.Context, table string) (folders []F
 		}
 		own := names.Stored(table)
 		stored = append(stored, names.Inherited[names.Current(table)]...)
-		for _, other := range without(stored, own) {
+		for _, other := range append([]string{own}, without(stored, own)...) {
 			folders = append(folders, origin.erasuresAt(other))
 		}
 		if i == 0 {
@@ -81,10 +78,10 @@ func (l *Lake) leaveErasures(ctx context.Context, n Names, name string) error {
 	return err
 }
 
-// Origins returns the lake that this one stands for, and then each that the one before is a branch of.
-func (l *Lake) Origins(ctx context.Context) ([]*Lake, error) {
+// origins returns the lake that this one stands for, and then each that the one before is a branch of.
+func (l *Lake) origins(ctx context.Context) ([]*Lake, error) {
 	if l.parent != nil {
-		return l.parent.Origins(ctx)
+		return l.parent.origins(ctx)
 	}
 	origins := []*Lake{l}
 	for seen := map[string]bool{l.URI(): true}; ; {

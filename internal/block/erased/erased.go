@@ -67,21 +67,19 @@ func (r *Register) Save(ctx context.Context) (err error) {
 	return err
 }
 
-// Of gathers the registers of a table, under any of its names, in a lake and those that it is a branch of. Unfinished is the lake's own.
-func Of(ctx context.Context, l *lake.Lake, names ...string) (all Register, err error) {
-	origins, err := l.Origins(ctx)
+// Of gathers the registers whose keys stay out of a table. Unfinished is that of its own.
+func Of(ctx context.Context, l *lake.Lake, table string) (all Register, err error) {
+	folders, err := l.AllErasures(ctx, table)
 	if err != nil {
 		return all, err
 	}
-	for i, origin := range origins {
-		for _, name := range names {
-			r, err := Open(ctx, origin, name)
-			if err != nil {
-				return all, err
-			}
-			if all.Lists = append(all.Lists, r.Lists...); i == 0 && r.Unfinished != nil {
-				all.Unfinished = r.Unfinished
-			}
+	for i, folder := range folders {
+		r, _, err := lake.Load[Register](ctx, folder, fileName)
+		if err != nil {
+			return all, err
+		}
+		if all.Lists = append(all.Lists, r.Lists...); i == 0 {
+			all.Unfinished = r.Unfinished
 		}
 	}
 	return all, nil

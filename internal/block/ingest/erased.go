@@ -10,7 +10,6 @@ import (
 	"github.com/atlas/atlas/internal/base/sqltext"
 	"github.com/atlas/atlas/internal/block/erased"
 	"github.com/atlas/atlas/internal/engine"
-	"github.com/atlas/atlas/internal/lake"
 	"github.com/atlas/atlas/internal/source"
 )
 
@@ -24,17 +23,6 @@ func (r *run) loadErased(ctx context.Context) error {
 	register, err := erased.Of(ctx, r.env.Lake, r.Into.Name)
 	if err != nil {
 		return err
-	}
-	inherited, err := r.env.Lake.InheritedErasures(ctx, r.Into.Name)
-	if err != nil {
-		return err
-	}
-	for _, folder := range inherited {
-		other, _, err := lake.Load[erased.Register](ctx, folder, lake.ErasedKeysFile)
-		if err != nil {
-			return err
-		}
-		register.Lists = append(register.Lists, other.Lists...)
 	}
 	if r.erasures = &register; register.Unfinished != nil {
 		r.env.Result.Warn("an erasure from %[1]s is unfinished: complete it with erase %[1]s", r.Into.Name)
