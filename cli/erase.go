@@ -74,10 +74,13 @@ func (a *app) printReceipt(r erase.Receipt) {
 		rows, files := english.Plural(int(t.Rows), "row", ""), english.Plural(t.FilesRewritten, "file", "")
 		var own string
 		switch {
-		case r.DryRun && t.FilesRewritten > 0:
+		case r.DryRun && t.Rows == 0:
+		case r.DryRun:
 			own = fmt.Sprintf("up to %s would go from %s, and ", rows, files)
-		case t.FilesRewritten > 0:
+		case t.Rows > 0:
 			own = fmt.Sprintf("%s removed from %s, ", rows, files)
+		case t.FilesRewritten > 0:
+			own = files + " rewritten, "
 		}
 		if r.DryRun {
 			say("  %s: %sit would be brought up to date and lose its earlier versions", t.Name, own)

@@ -65,8 +65,8 @@ func TestWhatFollowingCosts(t *testing.T) {
 	}
 	self, err := os.Executable()
 	require.NoError(t, err)
-	atlas := func(how, command, want string) cost {
-		cmd := exec.CommandContext(t.Context(), self, command, "--json", "--lake", filepath.Join(dir, how))
+	atlas := func(how, command, want string, flags ...string) cost {
+		cmd := exec.CommandContext(t.Context(), self, append([]string{command, "--json", "--lake", filepath.Join(dir, how)}, flags...)...)
 		cmd.Env = []string{childOrders + "=" + how, "DB=" + url, "ATLAS_SCRATCH=" + dir, "ATLAS_CACHE=" + dir}
 		return measure(t, cmd, want)
 	}
@@ -108,7 +108,7 @@ func TestWhatFollowingCosts(t *testing.T) {
 		{"updates", fmt.Sprintf("UPDATE orders SET status = 'lost' WHERE id > %d", last), "updated"},
 	} {
 		sql("%s", large.statement)
-		log := atlas("log", "run", fmt.Sprintf(`"%s": %d,`, large.want, rows/2))
+		log := atlas("log", "run", fmt.Sprintf(`"%s": %d,`, large.want, rows/2), "--memory", "600MB")
 		t.Logf("one transaction of %d %s: log %s; pg_recvlogical %s", rows/2, large.name, log, recvlogical())
 		require.Less(t, log.peak, int64(1e9))
 	}

@@ -14,6 +14,8 @@ const (
 	SpatialPrefix = schema.Reserved
 	// NearFunction(region, geometry, distance) reports whether what lies within the distance meets a region from Spatial.Region.
 	NearFunction = SpatialPrefix + "near"
+	// NearStoredFunction(region, wkb) is that for a stored value and no distance. It spares DuckDB reading the value.
+	NearStoredFunction = SpatialPrefix + "near_stored"
 	// BoundFunction(geometry, meters, side) is one of the four sides of a box that holds its spatial.Reach, in the order of a spatial.Box.
 	BoundFunction = SpatialPrefix + "bound"
 	// CurveFunction(geometry) is its spatial.Curve.

@@ -34,6 +34,8 @@ type Restriction struct {
 	Distinct bool
 	// Region, if set, takes the place of Values: only the rows matter whose one column is a geometry that meets it.
 	Region *spatial.Region
+	// Number, if set, is what the session knows that by.
+	Number int64
 }
 
 // Matching is the restriction to the rows that agree with some row of a query on the named columns.

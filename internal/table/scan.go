@@ -30,7 +30,13 @@ func (t *Table) Select(ctx context.Context, snap *delta.Snapshot, columns schema
 	if err != nil {
 		return "", err
 	}
-	return t.scanSelection(ctx, snap, columns, selected, false)
+	rows, err := t.scanSelection(ctx, snap, columns, selected, false)
+	for _, r := range restrictions {
+		if f := columns.Only(r.Columns...); r.Number != 0 && len(f) == 1 && f[0].Type.Kind == schema.Binary {
+			rows = sqltext.Where(rows, fmt.Sprintf("%s(%d, %s)", engine.NearStoredFunction, r.Number, sqltext.Name(f[0].Name)))
+		}
+	}
+	return rows, err
 }
 
 // Count returns the number of a snapshot's rows, from the log alone where it has statistics.

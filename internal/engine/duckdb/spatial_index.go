@@ -45,6 +45,16 @@ func (e *Engine) indexFunctions() []udf {
 			region := found.(*spatial.Region)
 			return region.Meets(spatial.Reach(space[:0], a.shapes[1], a.number(2), region.Meters)...), nil
 		}},
+		{"near_stored", "iw>b", func(a *arguments) (any, error) {
+			found, ok := e.indexes.Load(a.integer(0))
+			if !ok {
+				return nil, errIndexGone
+			}
+			var space [2]spatial.Box
+			shape, unreadable := spatial.Parse(a.values[1].([]byte))
+			region := found.(*spatial.Region)
+			return unreadable != nil || region.Meets(spatial.Reach(space[:0], shape, 0, region.Meters)...), nil
+		}},
 		{"bound", "gbi>d", func(a *arguments) (any, error) {
 			boxes := spatial.Reach(nil, a.shapes[0], 0, a.values[1].(bool))
 			if len(boxes) == 0 {

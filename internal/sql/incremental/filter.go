@@ -28,6 +28,7 @@ type part struct {
 	upTo string
 	// region is set if the condition is that a geometry is near it.
 	region *spatial.Region
+	number int64
 }
 
 func keyName(i int) string { return fmt.Sprintf("key%d", i) }
@@ -121,7 +122,7 @@ func restrictions(filters []filter, name func(plan.Column) string) (found []tabl
 		var values, present []string
 		for _, p := range f.parts {
 			if near := p.value.NearColumn(); near != nil && name(*near) != "" {
-				found = append(found, table.Restriction{Columns: []string{name(*near)}, Region: p.region})
+				found = append(found, table.Restriction{Columns: []string{name(*near)}, Region: p.region, Number: p.number})
 			}
 			source := p.value.Source()
 			if f.keys == "" || source == nil || name(*source) == "" {

@@ -31,13 +31,12 @@ func (e *evaluation) near(p *plan.Proximity, rows string) []filter {
 		return nil
 	}
 	var own part
-	var number int64
 	if e.cost += statementCost; e.running() {
 		var err error
-		own.region, number, err = e.session.Traits().Spatial.Region(e.ctx, p.Left.Side(rows), p.Meters())
+		own.region, own.number, err = e.session.Traits().Spatial.Region(e.ctx, p.Left.Side(rows), p.Meters())
 		e.fail(err)
 	}
-	own.value = p.Right.Near(number)
+	own.value = p.Right.Near(own.number)
 	return []filter{{parts: []part{own}}}
 }
 
