@@ -183,9 +183,9 @@ func TestOtherProgramsAfterARenameInABucket(t *testing.T) {
 	require.Empty(t, w.Files("tables/a/"))
 	require.Equal(t, []string{"9"}, w.Rows("a"))
 	w.with(func(ctx context.Context, r *run.Runner) error {
-		folders, err := r.Lake.InheritedErasures(ctx, "b")
-		require.Len(t, folders, 1)
-		require.Contains(t, w.Files(folders[0].Path+"/"), "keys.json")
+		folders, err := r.Lake.AllErasures(ctx, "b")
+		require.Len(t, folders, 2)
+		require.Contains(t, w.Files(folders[1].Path+"/"), "keys.json")
 		return err
 	})
 }

@@ -53,7 +53,7 @@ func (e *Engine) indexFunctions() []udf {
 			var space [2]spatial.Box
 			shape, unreadable := spatial.Parse(a.values[1].([]byte))
 			region := found.(*spatial.Region)
-			return unreadable != nil || region.Meets(spatial.Reach(space[:0], shape, 0, region.Meters)...), nil
+			return unreadable != nil || region.Meets(spatial.Reach(space[:0], shape, 0, region.Meters)...), nil //nolint:nilerr // the query says what is wrong with it
 		}},
 		{"bound", "gbi>d", func(a *arguments) (any, error) {
 			boxes := spatial.Reach(nil, a.shapes[0], 0, a.values[1].(bool))

@@ -81,7 +81,7 @@ func scopeOf(ctx context.Context, r *run.Runner, name string) (*scope, error) {
 // adoptQuarantine counts as an Ingest's the quarantine that it had once.
 func (s *scope) adoptQuarantine(ctx context.Context, l *lake.Lake, name string) error {
 	b, former := s.writers(name)[0], name+source.QuarantineSuffix
-	if len(b.Writes) > 1 || len(s.writers(former)) > 0 || lake.CheckTableName(former) != nil {
+	if possible := lake.CheckTableName(former) == nil; !possible || len(b.Writes) > 1 || len(s.writers(former)) > 0 {
 		return nil
 	}
 	_, snap, err := l.Latest(ctx, former)

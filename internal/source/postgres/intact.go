@@ -39,7 +39,7 @@ func checkIntact(ctx context.Context, conn *pgx.Conn) error {
 	}
 	switch {
 	case pg.Code(err) == "42501":
-		return fmt.Errorf("a snapshot cannot be checked (%s): GRANT SELECT ON pg_locks TO %s;", pg.Refusal(err).Message, roleOf(conn.Config())) //nolint:staticcheck // it ends in SQL
+		return fmt.Errorf("a snapshot cannot be checked (%s): GRANT SELECT ON pg_locks TO %s;", pg.Refusal(err).Message, roleOf(conn.Config()))
 	case err == nil && names != "":
 		return fault.Overtaken.Errorf("overtaken: %s was truncated, rewritten, replaced or partitioned anew after the run's snapshot; run again", names)
 	}
