@@ -79,6 +79,11 @@ func overtake(t *testing.T, p pipeline.Pipeline, o schedule.Options, chosen func
 			_, fastErr = w.Try(cdc)
 		})
 		what := "after a run that stalled at " + at.String()
+		if strings.HasPrefix(at.name, "erasures/") && fault.Of(slowErr) == fault.Failed {
+			// That call lies between listing the delivery and reading it, so the slow run may find its file replaced.
+			require.ErrorContains(t, slowErr, "changed after it was listed", what)
+			slowErr = nil
+		}
 		for _, err := range []error{slowErr, fastErr} {
 			if err != nil {
 				require.Equal(t, fault.Overtaken, fault.Of(err), "%s: %v", what, err)

@@ -264,7 +264,7 @@ func TestDeclarationsThatCannotBeFollowed(t *testing.T) {
 		"leave out AllowRowSecurity":  from(source.Postgres{Table: "t", Log: true, AllowRowSecurity: true}),
 		"cannot have Changes":         changesToo,
 		"so it must be stored":        keyless,
-		"may be one INTEGER":          merged,
+		"may be one integer":          merged,
 		"in each new partition":       logOf("parted"),
 		"is a view":                   logOf("v"),
 		"public.u is unlogged":        logOf("u"),

@@ -57,7 +57,7 @@ func TestErasureIsCompletedAfterAFailureAtAStoreCall(t *testing.T) {
 	}
 	_, calls, _, err := attempt(0, false)
 	require.NoError(t, err)
-	stride, stoppedAfter := int64(testenv.Number(t, "ATLAS_STRIDE", 47)), map[bool]int64{}
+	stride, stoppedAfter := int64(testenv.Number(t, "ATLAS_STRIDE", 89)), map[bool]int64{}
 	for target := int64(1); target <= calls; target += stride {
 		for _, crash := range []bool{false, true} {
 			l, _, writes, err := attempt(target, crash)

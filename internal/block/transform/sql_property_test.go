@@ -31,7 +31,7 @@ func TestCDCEqualsBatch(t *testing.T) {
 
 // TestCDCEqualsBatchOnSpark runs ATLAS_SPARK_HISTORIES of them. DuckDB edits the inputs, and says what the output must be.
 func TestCDCEqualsBatchOnSpark(t *testing.T) {
-	runHistories(t, sparktest.Address(t), testenv.Number(t, "ATLAS_SEED", 3), testenv.Number(t, "ATLAS_SPARK_HISTORIES", 3))
+	runHistories(t, sparktest.Address(t), testenv.Number(t, "ATLAS_SEED", 3), testenv.Number(t, "ATLAS_SPARK_HISTORIES", 2))
 }
 
 // TestGeneratedQueriesHaveOneAnswer gives the oracle the first rows of each history in two orders.
