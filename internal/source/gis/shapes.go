@@ -139,9 +139,10 @@ func findShells(rings []*ring, sign float64, steps *int) (shells []int, strays i
 	return shells, strays
 }
 
-// surrounds goes by the first point of the hole that is not on the ring, since a hole may touch its shell.
+// surrounds takes a vote among the hole's points that are not on the ring: where a hole touches its shell, rounding may put a point outside.
 func (r *ring) surrounds(hole *ring, steps *int) bool {
-	points := r.Coordinates()
+	const decisive = 3
+	points, lead := r.Coordinates(), 0
 	if r.edges == nil {
 		items := make([]rtree.BulkItem, points.Length())
 		for i := range items {
@@ -150,7 +151,8 @@ func (r *ring) surrounds(hole *ring, steps *int) bool {
 		}
 		r.edges = rtree.BulkLoad(items)
 	}
-	for i := 0; i < hole.Coordinates().Length() && *steps <= maxSteps; i++ {
+	// The first point is the last too.
+	for i := 1; i < hole.Coordinates().Length() && max(lead, -lead) < decisive && *steps <= maxSteps; i++ {
 		p, inside, touches := hole.Coordinates().GetXY(i), false, false
 		_ = r.edges.RangeSearch(rtree.Box{MinX: p.X, MinY: p.Y, MaxX: max(p.X, r.box.MaxX), MaxY: p.Y}, func(j int) error {
 			*steps++
@@ -162,9 +164,11 @@ func (r *ring) surrounds(hole *ring, steps *int) bool {
 			}
 			return nil
 		})
-		if !touches {
-			return inside
+		if !touches && inside {
+			lead++
+		} else if !touches {
+			lead--
 		}
 	}
-	return true
+	return lead >= 0
 }
