@@ -209,6 +209,50 @@ func TestOGCFeaturesThatCannotBeTrusted(t *testing.T) {
 	}
 }
 
+func TestOGCServicesWithoutCountsOrLinks(t *testing.T) {
+	for name, c := range map[string]struct {
+		pageSize, most int
+		// quirk is what the service does besides serving five features by offset.
+		quirk, refusal string
+	}{
+		"a page that holds all":     {5, 9, "", ""},
+		"a full page":               {3, 9, "", "end after 3 features"},
+		"a cap below the page size": {9, 2, "", "end after 2 features"},
+		"links that stop early":     {2, 9, "links once", "end after 4 features"},
+		"links in the header":       {2, 9, "links in the header", ""},
+		"offsets refused":           {9, 9, "refuses", ""},
+		"offsets ignored":           {9, 9, "ignores", ""},
+		"offsets refused, and full": {3, 9, "refuses", "the only page is full"},
+		"offsets ignored, and full": {3, 9, "ignores", "the only page is full"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			from := source.OGCFeatures{PageSize: c.pageSize, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+				limit, _ := strconv.Atoi(r.FormValue("limit"))
+				offset, _ := strconv.Atoi(r.FormValue("offset"))
+				end, link := min(offset+min(limit, c.most), 5), ""
+				switch next := fmt.Sprintf("?limit=%d&offset=%d", limit, end); {
+				case c.quirk == "refuses" && offset > 0:
+					w.WriteHeader(http.StatusBadRequest)
+				case c.quirk == "ignores":
+					offset, end = 0, min(limit, 5)
+				case c.quirk == "links once" && offset == 0:
+					link = next
+				case c.quirk == "links in the header" && end < 5:
+					w.Header().Set("Link", `<?a>; rel="self", <`+next+`>; type="application/geo+json"; rel="next"`)
+				}
+				fmt.Fprint(w, ogcPage("null", link, []int{1, 2, 3, 4, 5}[offset:end]...))
+			}) + "/collections/a"}
+			if staged, err := stageIn(t, withSecret(t, ""), from, inferred); c.refusal != "" {
+				require.ErrorContains(t, err, c.refusal)
+				require.ErrorContains(t, err, "PageSize")
+			} else {
+				require.NoError(t, err)
+				require.EqualValues(t, 5, staged.Rows)
+			}
+		})
+	}
+}
+
 func TestMistakesInGISDeclarations(t *testing.T) {
 	for message, from := range map[string]source.Source{
 		"number of a layer": source.ArcGIS{URL: "https://example.com/FeatureServer"},

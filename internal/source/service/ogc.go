@@ -11,6 +11,8 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,19 +40,34 @@ func CheckOGC(u *url.URL) error {
 	return nil
 }
 
-type ogcPage struct {
-	Features []struct {
-		// Other members, such as links, may differ with each request or hold a key.
-		Type       json.RawMessage `json:"type,omitempty"`
-		ID         json.RawMessage `json:"id,omitempty"`
-		Properties json.RawMessage `json:"properties,omitempty"`
-		Geometry   json.RawMessage `json:"geometry,omitempty"`
-		CRS        json.RawMessage `json:"crs,omitempty"`
+// ogcFeature leaves out other members, such as links, which may differ with each request or hold a key.
+type ogcFeature struct {
+	Type       json.RawMessage `json:"type,omitempty"`
+	ID         json.RawMessage `json:"id,omitempty"`
+	Properties json.RawMessage `json:"properties,omitempty"`
+	Geometry   json.RawMessage `json:"geometry,omitempty"`
+	CRS        json.RawMessage `json:"crs,omitempty"`
+}
+
+// identity returns the feature's id or, if it has none, its encoded form.
+func (f ogcFeature) identity(encoded []byte) (_ []byte, named bool) {
+	if f.ID == nil || string(f.ID) == "null" {
+		return encoded, false
 	}
+	return f.ID, true
+}
+
+type ogcPage struct {
+	Features      []ogcFeature
 	CRS           json.RawMessage
 	NumberMatched json.RawMessage
-	Links         []struct{ Rel, Type, Href string }
+	Links         []ogcLink
 }
+
+type ogcLink struct{ Rel, Type, Href string }
+
+// nextInHeader finds the address of the next page in a Link header.
+var nextInHeader = regexp.MustCompile(`<([^<>]+)>[^<]*;\s*rel="?next\b`)
 
 // next returns the link to the next page, in JSON if there is a choice.
 func (p ogcPage) next() (href string) {
@@ -106,6 +123,11 @@ func (o OGC) Download(ctx context.Context, c files.Client, to io.Writer) error {
 			return unsteady("two readings gave different features")
 		}
 	}
+	if p.matched < 0 && p.features > 0 {
+		if err := p.checkEnd(ctx, first); err != nil {
+			return err
+		}
+	}
 	_, err := io.WriteString(to, "]}")
 	return err
 }
@@ -152,9 +174,51 @@ func (p *pass) fetch(ctx context.Context, at url.URL) (page ogcPage, err error) 
 		if crs := header.Get("Content-Crs"); crs != "" && !strings.Contains(crs, "CRS84") {
 			return fault.Rejected.Errorf("the coordinates are in the reference system %s: have them served as longitude and latitude in CRS84", excerpt(p.Client, crs))
 		}
+		if m := nextInHeader.FindStringSubmatch(strings.Join(header.Values("Link"), ",")); m != nil && page.next() == "" {
+			page.Links = []ogcLink{{Rel: "next", Href: m[1]}}
+		}
+		for i := range page.Features {
+			if page.Features[i].CRS == nil {
+				page.Features[i].CRS = page.CRS
+			}
+		}
 		return nil
 	})
 	return page, err
+}
+
+// checkEnd asks for a feature beyond the last, since some services neither count nor link to the next page.
+// The standard has no offset, so a service may also refuse or ignore it.
+func (p *pass) checkEnd(ctx context.Context, first url.URL) error {
+	query := first.Query()
+	mayBeCut := p.pages == 1 && query.Get("limit") == strconv.Itoa(p.features)
+	skipped, _ := strconv.Atoi(query.Get("offset"))
+	query.Set("offset", strconv.Itoa(skipped+p.features))
+	query.Set("limit", "1")
+	first.RawQuery = query.Encode()
+	beyond, err := p.fetch(ctx, first)
+	status, _ := errors.AsType[files.StatusError](err)
+	switch refused := slices.Contains([]files.StatusError{http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity}, status); {
+	case refused:
+	case err != nil:
+		return fmt.Errorf("asking for features beyond the last page: %w", err)
+	case len(beyond.Features) == 0:
+		return nil
+	}
+	for _, feature := range beyond.Features {
+		line, err := json.Marshal(feature)
+		if err != nil {
+			return err
+		}
+		identity, _ := feature.identity(line)
+		if _, seen := p.seen[digestOf(identity)]; !seen {
+			return unsteady("the pages end after %d features, and the service has more", p.features)
+		}
+	}
+	if mayBeCut {
+		return fault.Rejected.Errorf("the only page is full with %d features, and the service neither counts them nor links to more: set a larger PageSize", p.features)
+	}
+	return nil
 }
 
 func (p *pass) add(page ogcPage) error {
@@ -169,17 +233,11 @@ func (p *pass) add(page ogcPage) error {
 		return errTooMany
 	}
 	for _, feature := range page.Features {
-		if feature.CRS == nil {
-			feature.CRS = page.CRS
-		}
 		line, err := json.Marshal(feature)
 		if err != nil {
 			return err
 		}
-		identity, named := line, feature.ID != nil && string(feature.ID) != "null"
-		if named {
-			identity = feature.ID
-		}
+		identity, named := feature.identity(line)
 		key := digestOf(identity)
 		if on, repeated := p.seen[key]; repeated && (named || int(on) != p.pages) {
 			return unsteady("the feature %s came twice", excerpt(p.Client, strings.Trim(string(identity), `"`)))
