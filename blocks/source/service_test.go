@@ -140,6 +140,7 @@ func TestArcGISThatCannotBeTrusted(t *testing.T) {
 		"<html>Sign in":                  answer(`<html>Sign in`),
 		`answers in "EPSG:4326"`:         answer(`{"spatialReference":{"wkid":4326},"features":[]}`),
 		`"ESRI:102003" is not one`:       func(a *arcgis) { a.system = `{"wkid":102003}` },
+		"not of the layer's type":        func(a *arcgis) { a.geometryType, a.geometry = `"esriGeometryPoint"`, `{"points":[[1,2]]}` },
 		"is a curve":                     func(a *arcgis) { a.geometry = `{"curveRings":[]}` },
 	} {
 		layer := newArcGIS()

@@ -129,6 +129,8 @@ func (l layout) geometry(v value.Value) value.Value {
 	}
 	parts := v.Get(map[gis.Kind]string{gis.Lines: "paths", gis.Rings: "rings"}[l.Kind])
 	switch x := v.Get("x"); {
+	case l.Kind == gis.Point && slices.ContainsFunc([]string{"points", "paths", "rings"}, func(key string) bool { return v.Get(key).Kind != value.Null }):
+		parts = value.Value{}
 	case l.Kind == gis.Points:
 		parts = listOf(v.Get("points"))
 	case l.Kind == gis.Point && (x.Kind == value.Null || x.Text == "NaN"):
