@@ -70,6 +70,15 @@ func TestGeoPackageValues(t *testing.T) {
 	require.Contains(t, asWKT(readIn(t, env, source.GeoPackage{Path: "*", DropZ: true}, delivery.Request{Quarantine: true}))[1], "POINT(1 1)")
 }
 
+func TestWGS84WithHeights(t *testing.T) {
+	env, _ := editedPackage(t, `UPDATE gpkg_spatial_ref_sys SET organization_coordsys_id = 4979 WHERE srs_id = 25832`)
+	files := zones(t, tree{"zones.prj": `GEOGCS["WGS_1984_3D",PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433],LINUNIT["Meter",1.0]]`})
+	for srid, column := range map[int]string{0: "geometry(4326)", 4326: "geometry(4326)", 4979: "geometry(4979)"} {
+		require.Contains(t, readIn(t, env, source.GeoPackage{Path: "*", SRID: srid}, inferred).columns, column)
+		require.Contains(t, read(t, source.Shapefile{Path: "*.shp", SRID: srid}, files, inferred).columns, column)
+	}
+}
+
 func TestGeoPackagesThatAreRefused(t *testing.T) {
 	env, db := editedPackage(t, `PRAGMA journal_mode = WAL; UPDATE gpkg_spatial_ref_sys SET organization = 'NONE', definition = 'undefined', srs_name = 'Site grid'`)
 	_, err := stageIn(t, env, anyGeoPackage, inferred)

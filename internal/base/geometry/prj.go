@@ -27,7 +27,7 @@ type zones struct {
 const webMercator = 3857
 
 var datums = []datum{
-	{"WGS 84", "World Geodetic System 1984", "WGS 84", 298.257223563, wgs84, []string{"wgs84", "wgs1984"}, []zones{{32600, 1, 60, false}, {32700, 1, 60, true}}},
+	{"WGS 84", "World Geodetic System 1984", "WGS 84", 298.257223563, wgs84, []string{"wgs84", "wgs1984", "wgs19843d"}, []zones{{32600, 1, 60, false}, {32700, 1, 60, true}}},
 	{"ETRS89", "European Terrestrial Reference System 1989", "GRS 1980", 298.257222101, 4258, []string{"etrs89", "etrs1989"}, []zones{{25800, 28, 38, false}}},
 	{"NAD83", "North American Datum 1983", "GRS 1980", 298.257222101, 4269, []string{"nad83", "nad1983", "northamerican1983"}, []zones{{26900, 1, 23, false}}},
 }

@@ -2,6 +2,7 @@
 package gis
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,10 +33,19 @@ func (o Options) Settle(found int, whyNone string) (int, error) {
 		return 0, fmt.Errorf("%s: set SRID to the EPSG code of its coordinates, or to source.UnknownSRID", whyNone)
 	case found == 0:
 		return max(o.SRID, 0), nil
-	case o.SRID != 0 && o.SRID != found:
+	case o.SRID != 0 && horizontal(o.SRID) != horizontal(found):
 		return 0, fmt.Errorf("it says that its coordinates are in EPSG:%d, but SRID is %d: remove the option, and convert with ST_Transform", found, o.SRID)
 	}
-	return found, nil
+	return cmp.Or(o.SRID, horizontal(found)), nil
+}
+
+// horizontal turns WGS 84 with heights, which GDAL gives to whatever it converts from GeoJSON with heights, into WGS 84.
+func horizontal(srid int) int {
+	const wgs84, withHeights = 4326, 4979
+	if srid == withHeights {
+		return wgs84
+	}
+	return srid
 }
 
 // Unrecognised is the reason to give Settle for a system with that name.
