@@ -160,6 +160,24 @@ func TestDBaseRecords(t *testing.T) {
 	rejected(t, anyShapefile, zones(t, tree{"zones.dbf": western}), inferred, "not utf-8")
 }
 
+func TestDBaseAsGDALWritesIt(t *testing.T) {
+	dbf := fixture(t, "zones.dbf")
+	with := func(dbf, cpg string) tree { return zones(t, tree{"zones.dbf": dbf, "zones.cpg": cpg}) }
+	const secondName = 64
+	for cpg, cut := range map[string]string{"UTF-8": "都道府県"[:10], "932": "a\x93s\x93\xb9\x95{\x8c\xa7\x96"} {
+		want := map[string]string{"UTF-8": ", 都道府 string", "932": ", a都道府県 string"}[cpg]
+		require.Contains(t, read(t, anyShapefile, with(patched(strings.Replace(dbf, "ü", "ue", 1), secondName, cut), cpg), inferred).columns, want)
+	}
+	rejected(t, anyShapefile, with(patched(dbf, secondName, "Grundrisa\xdf"), ""), inferred, "the name of field 2", "set Encoding")
+
+	require.Contains(t, read(t, anyShapefile, with(strings.Replace(dbf, "20240229", "   10101", 1), "UTF-8"), inferred).rows[0], "|0001-01-01|")
+	rejected(t, anyShapefile, with(strings.Replace(dbf, "20240229", "  240229", 1), "UTF-8"), inferred, `"240229"`)
+
+	for driver, want := range map[string]string{"\x1b": "Z¥rich", "\x37": "ZØrich", "\x1f": "ZŁrich", "\x08": "ZØrich", "\x24": "ZÙrich", "\x1c": "ZÙrich"} {
+		require.Contains(t, read(t, anyShapefile, with(patched(strings.Replace(dbf, "Zürich", "Z\x9drich ", 1), 29, driver), ""), inferred).rows[0], want)
+	}
+}
+
 func TestDamagedShapefilesAreReadOrRejected(t *testing.T) {
 	r, whole := rand.New(rand.NewPCG(1, 2)), zones(t, nil)
 	env := whole.env(t)

@@ -52,7 +52,7 @@ func openTable(s *stream, encoding, cpg string) (*table, error) {
 	at := 1 // after the mark of a deleted record
 	for d := descriptors; len(d) >= descriptorSize && d[0] != '\r'; d = d[descriptorSize:] {
 		spelled, _, _ := bytes.Cut(d[:11], []byte{0})
-		name, err := t.charset.decode(bytes.TrimSpace(spelled))
+		name, err := t.charset.fieldName(bytes.TrimSpace(spelled))
 		if err != nil {
 			return nil, s.blame(fmt.Errorf("the name of field %d: %w", len(t.fields)+1, err))
 		}
@@ -116,6 +116,10 @@ func (t *table) cell(f field, as schema.Type) (value.Value, error) {
 	}
 	text := string(bytes.Trim(raw, " \x00"))
 	only := func(characters string) bool { return strings.Trim(text, characters) == "" }
+	// GDAL pads a year below 1000 with spaces. Six digits may be a year without its century.
+	if f.kind == 'D' && f.width == 8 && (len(text) == 5 || len(text) == 7) && bytes.HasSuffix(raw, []byte(text)) && only("0123456789") {
+		text = strings.Repeat("0", f.width-len(text)) + text
+	}
 	switch numeric := f.kind == 'N' || f.kind == 'F'; {
 	// Stars once meant overflow. GDAL, QGIS and PostGIS write them for every NULL.
 	case text == "", numeric && only("*"), f.kind == 'D' && only("0"), f.kind == 'L' && only("?"):
