@@ -92,7 +92,10 @@ func TestGeoJSONLoadsBack(t *testing.T) {
 		_, content, printed := exported(t, l, "a.geojson", "sql", query)
 		require.Regexp(t, want, content+printed)
 	}
-	_, _, printed := exported(t, places(t, "GEOMETRY(3857)"), "a.geojson", "table", "read", "places")
+	_, content, printed := exported(t, l, "a.geojson", "sql",
+		`SELECT geometry, [{'a b': [raw, NULL]}, NULL] AS list, MAP {raw: {'n': 1, 'b': raw}} AS map FROM places WHERE raw IS NOT NULL`)
+	require.Contains(t, content, `{"list":[{"a b":["\\x00FF5C",null]},null],"map":{"\\x00FF5C":{"n":1,"b":"\\x00FF5C"}}}`, printed)
+	_, _, printed = exported(t, places(t, "GEOMETRY(3857)"), "a.geojson", "table", "read", "places")
 	require.Regexp(t, "EPSG:3857.*ST_Transform", printed)
 }
 

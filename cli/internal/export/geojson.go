@@ -60,13 +60,31 @@ func properties(columns schema.Schema) string {
 	if len(columns) == 0 {
 		return "'{}'"
 	}
-	return "to_json(struct_pack(" + sqltext.List(sqltext.Map(columns, func(f schema.Field) string {
-		name := sqltext.Name(f.Name)
-		if f.Type.Kind == schema.Binary {
-			return fmt.Sprintf(`%[1]s := '\x' || hex(%[1]s)`, name)
-		}
-		return name + " := " + name
-	})) + "))"
+	return "to_json(" + packed("", columns, 0) + ")"
+}
+
+// packed is SQL for a struct of the fields, whose names follow the prefix.
+func packed(prefix string, fields schema.Schema, depth int) string {
+	return "struct_pack(" + sqltext.List(sqltext.Map(fields, func(f schema.Field) string {
+		return sqltext.Name(f.Name) + " := " + spelled(prefix+sqltext.Name(f.Name), f.Type, depth)
+	})) + ")"
+}
+
+// spelled is SQL for a value with each BLOB in it as hex.
+func spelled(v string, t schema.Type, depth int) string {
+	item := fmt.Sprintf("%sitem%d", schema.Reserved, depth)
+	switch {
+	case !t.Contains(schema.Binary):
+		return v
+	case t.Kind == schema.Array:
+		return fmt.Sprintf("list_transform(%s, lambda %s: %s)", v, item, spelled(item, *t.Elem, depth+1))
+	case t.Kind == schema.Map:
+		return fmt.Sprintf("map_from_entries(list_transform(map_entries(%s), lambda %s: %s))", v, item,
+			packed("("+item+").", schema.Schema{{Name: "key", Type: *t.Key}, {Name: "value", Type: *t.Elem}}, depth+1))
+	case t.Kind == schema.Struct:
+		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", v, packed("("+v+").", t.Fields, depth))
+	}
+	return `'\x' || hex(` + v + ")"
 }
 
 func writeFeature(w io.Writer, properties string, hexWKB *string, srid int) error {
