@@ -28,6 +28,7 @@ printf '%s\n' "$@" >"$RUNNER_TEMP/args"
 env >"$RUNNER_TEMP/env"
 mkdir "$RUNNER_TEMP/atlas" && cd "$RUNNER_TEMP/atlas" || exit 9
 echo 3 >exit-code; echo "::error::from data" >summary.txt; echo page >summary.md
+printf outcome
 `
 
 // job runs the workflows' script as a runner would, in the checkout. It returns the runner's temporary folder.
@@ -66,7 +67,7 @@ func TestWorkflowScript(t *testing.T) {
 		exit, dir := job(t, env...)
 		require.Equal(t, 3, exit.Code, exit.Text())
 		assert.Equal(t, "page\n", read(t, dir, "page"))
-		assert.Regexp(t, `^::stop-commands::\w{32}\n::error::from data\n\n::\w{32}::\n$`, exit.Stdout)
+		assert.Regexp(t, `^::stop-commands::\w{32}\noutcome\n::error::from data\n\n::\w{32}::\n$`, exit.Stdout)
 		return strings.Split(read(t, dir, "args"), "\n")
 	}
 	list := func(t *testing.T, args []string, flag string) (items []string) {
